@@ -1,0 +1,3 @@
+module github.com/redoflow/redoflow
+
+go 1.26.8
