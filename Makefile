@@ -1,0 +1,45 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+RELEASE_FLAGS = -trimpath -ldflags '-s -w -X github.com/redoflow/redoflow/services/redoflow/cli.Version=$(VERSION)'
+PACKAGES = ./... ./integration/...
+GOTESTSUM = go run gotest.tools/gotestsum@v1.13.0
+TOOLS = PATH="$$(scripts/provision bin):$$PATH"
+
+# Outside CI, what cannot be installed is skipped, and the tests that need it say so.
+UNLESS_CI = [ "$$CI" != true ]
+
+# A server that a variable points at needs no installing.
+SERVERS = $(if $(REDOFLOW_TEST_KAFKA),,kafka) $(if $(REDOFLOW_TEST_REGISTRY),,registry) $(if $(REDOFLOW_TEST_MYSQL),,mysql)
+
+.PHONY: help build install demo stack stack-down lint test bin/stack
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the static program bin/redoflow
+	CGO_ENABLED=0 go build $(RELEASE_FLAGS) -o bin/redoflow ./services/redoflow
+
+install: ## Install redoflow into GOBIN (by default ~/go/bin)
+	CGO_ENABLED=0 go install $(RELEASE_FLAGS) ./services/redoflow
+
+demo: build bin/stack ## Run the built-in example, with a throwaway MySQL if one can be had
+	@if scripts/provision mysql; then bin/stack with-mysql bin/redoflow demo; else bin/redoflow demo; fi
+
+stack: bin/stack ## Start Kafka, a schema registry and MySQL on loopback, and leave them running
+	@for server in $(SERVERS); do scripts/provision $$server || true; done
+	@bin/stack up
+
+stack-down: bin/stack ## Stop those servers and remove their data
+	@bin/stack down
+
+lint: ## Run go vet and golangci-lint on both modules, tests included
+	go vet $(PACKAGES)
+	@if scripts/provision lint; then $(TOOLS) golangci-lint run $(PACKAGES); \
+	else echo "SKIPPED: golangci-lint is not installed"; $(UNLESS_CI); fi
+
+test: lint bin/stack ## Set up the servers, then lint and run every test
+	@scripts/provision kafka registry mysql python $(if $(wildcard charts),kubernetes) || $(UNLESS_CI)
+	bin/stack with $(GOTESTSUM) -- -count=1 -timeout=20m $(PACKAGES)
+
+bin/stack:
+	@go build -o $@ ./integration/stack/cmd/stack
