@@ -1,0 +1,176 @@
+package settings
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/redoflow/redoflow/libs/suggest"
+)
+
+func (s *Settings) body() (ast.Node, error) {
+	var bodies []ast.Node
+	if s.document != nil {
+		for _, document := range s.document.Docs {
+			if document.Body != nil {
+				bodies = append(bodies, document.Body)
+			}
+		}
+	}
+	if len(bodies) != 1 {
+		return nil, fmt.Errorf("%s: holds %d YAML documents; write one, starting with `name:` and `source:`", s.file, len(bodies))
+	}
+	return bodies[0], nil
+}
+
+// decode stores node in target. Unlike the YAML library's own decoder it goes on after a mistake,
+// names the setting, suggests a spelling, and never quotes a value that may be a secret.
+func (s *Settings) decode(node ast.Node, target reflect.Value, setting string) error {
+	if target.Kind() == reflect.Pointer {
+		target.Set(reflect.New(target.Type().Elem()))
+		target = target.Elem()
+	}
+	switch node.(type) {
+	case *ast.NullNode:
+		return nil
+	case *ast.AnchorNode, *ast.AliasNode, *ast.TagNode:
+		return s.errorAt(node, setting, errors.New("YAML anchors and tags are not read; quote a value that starts with *, & or !"))
+	}
+	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
+	switch kind := target.Kind(); {
+	case isText || (kind != reflect.Slice && kind != reflect.Map && kind != reflect.Struct):
+		return s.errorAt(node, setting, s.decodeScalar(node, target))
+	case kind == reflect.Slice:
+		return s.decodeList(node, target, setting)
+	}
+	return s.decodeSection(node, target, setting)
+}
+
+func (s *Settings) decodeSection(node ast.Node, target reflect.Value, setting string) error {
+	section, ok := node.(ast.MapNode)
+	if !ok {
+		return s.errorAt(node, setting, errors.New("expected `key: value` lines here, with a space after each colon"))
+	}
+	if target.Kind() == reflect.Map {
+		target.Set(reflect.MakeMap(target.Type()))
+	}
+	var mistakes []error
+	for entry := section.MapRange(); entry.Next(); {
+		key := entry.Key().GetToken().Value
+		inner := strings.TrimPrefix(setting+"."+key, ".")
+		if target.Kind() == reflect.Map {
+			element := reflect.New(target.Type().Elem()).Elem()
+			mistakes = append(mistakes, s.decode(entry.Value(), element, inner))
+			target.SetMapIndex(reflect.ValueOf(key).Convert(target.Type().Key()), element)
+		} else if keys := keysOf(target.Type()); key != "" && slices.Contains(keys, key) {
+			mistakes = append(mistakes, s.decode(entry.Value(), target.Field(slices.Index(keys, key)), inner))
+		} else {
+			mistakes = append(mistakes, s.errorAt(entry.Key(), setting, unknownKey(key, keys)))
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
+// keysOf returns the key of each field of a section; that of an unexported field is empty.
+func keysOf(section reflect.Type) []string {
+	keys := make([]string, section.NumField())
+	for i := range keys {
+		keys[i] = section.Field(i).Tag.Get("yaml")
+	}
+	return keys
+}
+
+func unknownKey(key string, keys []string) error {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+	if name, _, glued := strings.Cut(key, ":"); glued {
+		return fmt.Errorf("put a space after the colon that follows %q", name)
+	}
+	if hint := suggest.DidYouMean(key, keys); hint != "" {
+		return fmt.Errorf("unknown setting %q%s", key, hint)
+	}
+	return fmt.Errorf("unknown setting %q; the settings here are %s", key, strings.Join(keys, ", "))
+}
+
+// decodeList takes a lone value as a list of one.
+func (s *Settings) decodeList(node ast.Node, target reflect.Value, setting string) error {
+	items := []ast.Node{node}
+	if sequence, ok := node.(*ast.SequenceNode); ok {
+		items = sequence.Values
+	}
+	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+	mistakes := make([]error, len(items))
+	for i, item := range items {
+		mistakes[i] = s.decode(item, target.Index(i), setting)
+	}
+	return errors.Join(mistakes...)
+}
+
+func (s *Settings) decodeScalar(node ast.Node, target reflect.Value) (err error) {
+	if block, ok := node.(*ast.LiteralNode); ok {
+		node = block.Value
+	}
+	if _, ok := node.(ast.ScalarNode); !ok {
+		return errors.New("expected a single value here; quote one that holds { } [ ] or a colon")
+	}
+	text := node.GetToken().Value
+	if secret, ok := target.Addr().Interface().(*Secret); ok {
+		*secret = Secret{text: text, settings: s}
+		return nil
+	}
+	if text, err = s.expand(text); err != nil {
+		return err
+	}
+	switch typed := target.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return typed.UnmarshalText([]byte(text))
+	case *Path:
+		*typed = Path(s.resolve(text))
+	case *time.Duration:
+		if *typed, err = time.ParseDuration(text); err != nil || *typed < 0 {
+			return fmt.Errorf("%q is not a duration; write it with a unit, as in 500ms, 10s, 5m or 168h", text)
+		}
+	case *bool:
+		if yaml.Unmarshal([]byte(text), typed) != nil {
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+	default:
+		if target.Kind() == reflect.String {
+			target.SetString(text)
+		} else if strings.Trim(text, "0123456789") != "" || yaml.Unmarshal([]byte(text), typed) != nil {
+			return fmt.Errorf("%q is not a whole number of 0 or more, in digits only", text)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) errorAt(node ast.Node, setting string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if setting != "" {
+		err = fmt.Errorf("%s: %w", setting, err)
+	}
+	return fmt.Errorf("%s:%d: %w", s.file, node.GetToken().Position.Line, err)
+}
+
+// lineOf returns the line of the deepest key along a dotted path, or 0. Keys may hold dots themselves.
+func lineOf(node ast.Node, setting string) (line int) {
+	section, ok := node.(ast.MapNode)
+	if !ok {
+		return 0
+	}
+	for entry := section.MapRange(); entry.Next(); {
+		key := entry.Key().GetToken()
+		if rest, found := strings.CutPrefix(setting+".", key.Value+"."); found {
+			return max(key.Position.Line, lineOf(entry.Value(), strings.TrimSuffix(rest, ".")))
+		}
+	}
+	return 0
+}

@@ -1,0 +1,83 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// PerTable holds a section of settings for each table pattern, such as CRM.* or CRM.ORDERS.
+type PerTable[T any] map[string]T
+
+// For merges the sections that match name. Where two give a setting, the pattern with more literal characters wins.
+func (p PerTable[T]) For(name table.Name) T {
+	literal := func(pattern string) int { return len(pattern) - 2*strings.Count(pattern, "*") }
+	var merged T
+	for _, text := range slices.SortedFunc(maps.Keys(p), func(a, b string) int { return cmp.Or(literal(a)-literal(b), cmp.Compare(a, b)) }) {
+		if pattern, err := table.ParsePattern(text); err != nil || !pattern.Matches(name) {
+			continue
+		}
+		from, to := reflect.ValueOf(p[text]), reflect.ValueOf(&merged).Elem()
+		for i := range from.NumField() {
+			if !from.Field(i).IsZero() {
+				to.Field(i).Set(from.Field(i))
+			}
+		}
+	}
+	return merged
+}
+
+// check reports malformed patterns, and whatever checkSection finds in each section.
+func (p PerTable[T]) check(s *Settings, setting string, checkSection func(setting string, section T) error) error {
+	var mistakes []error
+	for _, text := range slices.Sorted(maps.Keys(p)) {
+		if _, err := table.ParsePattern(text); err != nil {
+			mistakes = append(mistakes, s.Errorf(setting+"."+text, "%w", err))
+		}
+		mistakes = append(mistakes, checkSection(setting+"."+text, p[text]))
+	}
+	return errors.Join(mistakes...)
+}
+
+// The choices of Table.OnError and Table.OnUnloggedChange.
+const (
+	Stop       = "stop"
+	DeadLetter = "dead-letter"
+	Ignore     = "ignore"
+	Resnapshot = "resnapshot"
+)
+
+// Table holds the settings of a source table. OnError also applies to a target table of a matching name.
+type Table struct {
+	// OnError says what becomes of a row that cannot be converted, stored or encoded. Empty: Stop.
+	OnError string `yaml:"on_error"`
+	// OnUnloggedChange says what follows DDL that a definition cannot express. Empty: Stop.
+	OnUnloggedChange string `yaml:"on_unlogged_change"`
+	// Key names the key of a table that has none in the source.
+	Key []string `yaml:"key"`
+	// ExcludeColumns are never captured.
+	ExcludeColumns []string `yaml:"exclude_columns"`
+	// TextColumns are published as their canonical text, for values that their Avro type cannot hold.
+	TextColumns []string `yaml:"text_columns"`
+}
+
+func (s *Settings) completeTables() error {
+	return s.Tables.check(s, "tables", func(setting string, t Table) error {
+		return errors.Join(
+			s.checkChoice(setting+".on_error", t.OnError, Stop, DeadLetter),
+			s.checkChoice(setting+".on_unlogged_change", t.OnUnloggedChange, Stop, Ignore, Resnapshot))
+	})
+}
+
+// checkChoice accepts one of the choices, or nothing.
+func (s *Settings) checkChoice(setting, chosen string, choices ...string) error {
+	if chosen == "" || slices.Contains(choices, chosen) {
+		return nil
+	}
+	return s.Errorf(setting, "%q is not one of %s", chosen, strings.Join(choices, ", "))
+}

@@ -1,0 +1,52 @@
+package table
+
+import (
+	"errors"
+	"strings"
+)
+
+// Fault is an error that stops one table, and no other, until its cause is fixed.
+// Any other error is an outage, and is retried.
+type Fault struct {
+	Table Name `json:"table"`
+	// Key and Position name the event at fault, if there is one.
+	Key      string   `json:"key,omitempty"`
+	Position Position `json:"position,omitzero"`
+	Column   string   `json:"column,omitempty"`
+	// Cause says what is wrong, and Remedy what the user can do about it.
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// At notes the event at fault, and returns f.
+func (f *Fault) At(def *Definition, event *Event) *Fault {
+	f.Table, f.Position = def.Name, event.Position
+	if row := event.Image(); row != nil {
+		f.Key = def.DescribeKey(row)
+	}
+	return f
+}
+
+func (f *Fault) Error() string {
+	place := []string{f.Table.String()}
+	if f.Key != "" {
+		place = append(place, "row "+f.Key)
+	}
+	if f.Column != "" {
+		place = append(place, "column "+f.Column)
+	}
+	if f.Position != (Position{}) {
+		place = append(place, "position "+f.Position.String())
+	}
+	message := strings.Join(place, ", ") + ": " + f.Cause
+	if f.Remedy != "" {
+		message += ". Fix: " + f.Remedy
+	}
+	return message
+}
+
+// AsFault returns the Fault that err wraps, or nil.
+func AsFault(err error) *Fault {
+	fault, _ := errors.AsType[*Fault](err)
+	return fault
+}

@@ -1,0 +1,82 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Position orders the events of one table, strictly. The zero Position is before every event.
+type Position struct {
+	// Epoch rises with every snapshot of the table. The first is 1.
+	Epoch uint64
+	// Parts are the source's own. A snapshot's rows have a first part of 0, so they lead
+	// their epoch. For redo: the commit's SCN; its thread and log sequence; its block and
+	// offset; its SSN; and the change's index among the transaction's changes to the table.
+	Parts [5]uint64
+	// Split orders the events that the transform makes from one event.
+	Split uint64
+}
+
+// Compare returns -1, 0 or 1 as p comes before, at or after other.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), slices.Compare(p.Parts[:], other.Parts[:]), cmp.Compare(p.Split, other.Split))
+}
+
+// After reports whether p comes after other.
+func (p Position) After(other Position) bool { return p.Compare(other) > 0 }
+
+// AppendText appends the stored form, whose bytes sort as positions do: seven numbers joined
+// by dots, each as a letter that counts its hex digits (a for none, b for one) and those digits.
+func (p Position) AppendText(dst []byte) ([]byte, error) {
+	dst = appendSortable(dst, p.Epoch)
+	for _, part := range p.Parts {
+		dst = appendSortable(append(dst, '.'), part)
+	}
+	return appendSortable(append(dst, '.'), p.Split), nil
+}
+
+func appendSortable(dst []byte, n uint64) []byte {
+	dst = append(dst, byte('a'+(bits.Len64(n)+3)/4))
+	if n == 0 {
+		return dst
+	}
+	return strconv.AppendUint(dst, n, 16)
+}
+
+// MarshalText returns the stored form.
+func (p Position) MarshalText() ([]byte, error) { return p.AppendText(nil) }
+
+// UnmarshalText reads the stored form.
+func (p *Position) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePosition(string(text))
+	return err
+}
+
+func (p Position) String() string {
+	text, _ := p.AppendText(nil)
+	return string(text)
+}
+
+// ParsePosition reads the form that String writes.
+func ParsePosition(text string) (Position, error) {
+	var numbers [7]uint64
+	rest := text
+	for i := range numbers {
+		field, after, more := strings.Cut(rest, ".")
+		ok := field != "" && len(field) == int(field[0]-'a')+1 && more == (i < len(numbers)-1)
+		if ok && len(field) > 1 {
+			var err error
+			numbers[i], err = strconv.ParseUint(field[1:], 16, 64)
+			ok = err == nil
+		}
+		if !ok {
+			return Position{}, fmt.Errorf("%.80q is not a position; copy it as `redoflow status` prints it", text)
+		}
+		rest = after
+	}
+	return Position{Epoch: numbers[0], Parts: [5]uint64(numbers[1:6]), Split: numbers[6]}, nil
+}

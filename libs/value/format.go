@@ -1,0 +1,113 @@
+package value
+
+import (
+	"math"
+	"strconv"
+)
+
+// String returns the canonical text, which is empty for NULL.
+func (v Value) String() string {
+	if v.kind == KindText {
+		return v.text
+	}
+	return string(v.AppendText(nil))
+}
+
+// AppendText appends the canonical text to dst.
+func (v Value) AppendText(dst []byte) []byte {
+	switch v.kind {
+	case KindNumber:
+		if v.text != "" {
+			return append(dst, v.text...)
+		}
+		return appendDecimal(dst, v.num, int(v.extra))
+	case KindFloat32:
+		return appendFloat(dst, v.Float(), 32)
+	case KindFloat64:
+		return appendFloat(dst, v.Float(), 64)
+	case KindText:
+		return append(dst, v.text...)
+	case KindBytes:
+		const hexDigits = "0123456789ABCDEF"
+		for i := range len(v.text) {
+			dst = append(dst, hexDigits[v.text[i]>>4], hexDigits[v.text[i]&15])
+		}
+		return dst
+	case KindTime:
+		return v.Civil().appendText(dst)
+	case KindZonedTime:
+		dst, minutes := appendSign(append(v.Civil().appendText(dst), ' '), int64(v.zone))
+		return appendPair(append(appendPair(dst, int(minutes/60)), ':'), int(minutes%60))
+	case KindYearMonth:
+		dst, months := appendSign(dst, v.num)
+		return appendPair(append(strconv.AppendInt(dst, months/12, 10), '-'), int(months%12))
+	case KindDaySecond:
+		return v.appendDaySecond(dst)
+	case KindBool:
+		if v.IsTrue() {
+			return append(dst, "TRUE"...)
+		}
+		return append(dst, "FALSE"...)
+	}
+	return dst
+}
+
+// Quote returns s for use in a message: quoted, with control characters escaped, and cut short if long.
+func Quote(s string) string {
+	const longest = 60
+	characters := 0
+	for i := range s {
+		if characters++; characters > longest {
+			return strconv.Quote(s[:i]) + "..."
+		}
+	}
+	return strconv.Quote(s)
+}
+
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	if math.IsInf(f, 1) {
+		return append(dst, "Inf"...)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+}
+
+func (c Civil) appendText(dst []byte) []byte {
+	year := c.Year
+	if year < 0 {
+		dst, year = append(dst, '-'), -year
+	}
+	dst = append(appendPair(appendPair(dst, year/100), year%100), '-')
+	dst = append(appendPair(append(appendPair(dst, c.Month), '-'), c.Day), ' ')
+	return appendClock(dst, c.Hour, c.Minute, c.Second, c.Nano)
+}
+
+func (v Value) appendDaySecond(dst []byte) []byte {
+	seconds, nanos := v.Span()
+	sign := byte('+')
+	if seconds < 0 || nanos < 0 {
+		sign, seconds, nanos = '-', -seconds, -nanos
+	}
+	dst = append(strconv.AppendInt(append(dst, sign), seconds/86400, 10), ' ')
+	return appendClock(dst, int(seconds/3600%24), int(seconds/60%60), int(seconds%60), int(nanos))
+}
+
+func appendClock(dst []byte, hour, minute, second, nanos int) []byte {
+	dst = appendPair(append(appendPair(append(appendPair(dst, hour), ':'), minute), ':'), second)
+	if nanos != 0 {
+		dst = append(dst, '.')
+	}
+	for unit := 100_000_000; nanos != 0; unit /= 10 {
+		dst = append(dst, byte('0'+nanos/unit))
+		nanos %= unit
+	}
+	return dst
+}
+
+func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+
+func appendSign(dst []byte, n int64) (extended []byte, magnitude int64) {
+	if n < 0 {
+		return append(dst, '-'), -n
+	}
+	return append(dst, '+'), n
+}

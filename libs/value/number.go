@@ -1,0 +1,147 @@
+package value
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+const (
+	// compactDigits is the longest coefficient held in an int64. Longer numbers are held as text.
+	compactDigits = 18
+	compactLimit  = 1_000_000_000_000_000_000
+
+	// Oracle's NUMBER spans 1E-130 to just under 1E126, with up to 40 digits.
+	maxIntegerDigits = 126
+	maxScale         = 130 + 40
+)
+
+// Int returns the NUMBER n.
+func Int(n int64) Value { return Decimal(n, 0) }
+
+// Decimal returns the NUMBER coefficient / 10^scale. The scale must not be negative.
+func Decimal(coefficient int64, scale int) Value {
+	for scale > 0 && coefficient%10 == 0 {
+		coefficient /= 10
+		scale--
+	}
+	if coefficient <= -compactLimit || coefficient >= compactLimit {
+		return Value{kind: KindNumber, text: string(appendDecimal(nil, coefficient, scale)), extra: int32(scale)}
+	}
+	return Value{kind: KindNumber, num: coefficient, extra: int32(scale)}
+}
+
+// ParseNumber reads a decimal exactly: an optional sign, digits with an optional point, and an optional exponent.
+func ParseNumber(s string) (Value, error) {
+	if v, ok := parseCompact(s); ok {
+		return v, nil
+	}
+	const longestLiteral = 400
+	if len(s) > longestLiteral {
+		return Value{}, fmt.Errorf("%s is too long for a number", Quote(s))
+	}
+	d, _, err := apd.NewFromString(s)
+	// apd also reads a sign after the point, as in ".-5".
+	if err != nil || d.Form != apd.Finite || strings.Contains(s, ".-") || strings.Contains(s, ".+") {
+		return Value{}, fmt.Errorf("%s is not a number; write it as -1234.5, with a point and no grouping", Quote(s))
+	}
+	return FromDecimal(d)
+}
+
+func parseCompact(s string) (Value, bool) {
+	digits, negative := strings.CutPrefix(s, "-")
+	if digits == "" || digits == "." || len(digits) > compactDigits {
+		return Value{}, false
+	}
+	var coefficient int64
+	scale := -1
+	for i := range len(digits) {
+		switch c := digits[i]; {
+		case c >= '0' && c <= '9':
+			coefficient = coefficient*10 + int64(c-'0')
+		case c == '.' && scale < 0:
+			scale = len(digits) - i - 1
+		default:
+			return Value{}, false
+		}
+	}
+	if negative {
+		coefficient = -coefficient
+	}
+	return Decimal(coefficient, max(scale, 0)), true
+}
+
+// FromDecimal returns the finite decimal d as a NUMBER, without rounding. It fails outside NUMBER's range.
+func FromDecimal(d *apd.Decimal) (Value, error) {
+	if d.IsZero() {
+		return Int(0), nil
+	}
+	var reduced apd.Decimal
+	reduced.Reduce(d)
+	exponent, digits := int(reduced.Exponent), int(reduced.NumDigits())
+	if digits+exponent > maxIntegerDigits || -exponent > maxScale {
+		return Value{}, fmt.Errorf("%s is outside the range of NUMBER", Quote(reduced.Text('E')))
+	}
+	scale := max(-exponent, 0)
+	if digits+max(exponent, 0) > compactDigits {
+		return Value{kind: KindNumber, text: reduced.Text('f'), extra: int32(scale)}, nil
+	}
+	coefficient := reduced.Coeff.Int64()
+	for range exponent {
+		coefficient *= 10
+	}
+	if reduced.Negative {
+		coefficient = -coefficient
+	}
+	return Decimal(coefficient, scale), nil
+}
+
+// Compact returns a NUMBER as coefficient / 10^scale, with the smallest scale that is
+// not negative. It reports false when the coefficient has more than 18 digits.
+func (v Value) Compact() (coefficient int64, scale int, ok bool) {
+	return v.num, int(v.extra), v.text == ""
+}
+
+// SetDecimal stores a NUMBER in d, and returns d.
+func (v Value) SetDecimal(d *apd.Decimal) *apd.Decimal {
+	if v.text == "" {
+		return d.SetFinite(v.num, -v.extra)
+	}
+	_, _, _ = d.SetString(v.text) // Canonical text always parses.
+	return d
+}
+
+// Digits counts a NUMBER's digits before and after the point, less leading and trailing zeros: 0.05 has 0 and 2.
+func (v Value) Digits() (integer, fraction int) {
+	fraction = int(v.extra)
+	if v.text != "" {
+		whole, _, _ := strings.Cut(strings.TrimLeft(v.text, "-0"), ".")
+		return len(whole), fraction
+	}
+	for n := v.num; n != 0; n /= 10 {
+		integer++
+	}
+	return max(integer-fraction, 0), fraction
+}
+
+func appendDecimal(dst []byte, coefficient int64, scale int) []byte {
+	if scale == 0 {
+		return strconv.AppendInt(dst, coefficient, 10)
+	}
+	magnitude := uint64(coefficient)
+	if coefficient < 0 {
+		dst, magnitude = append(dst, '-'), -magnitude
+	}
+	var scratch [20]byte
+	digits := strconv.AppendUint(scratch[:0], magnitude, 10)
+	if point := len(digits) - scale; point > 0 {
+		return append(append(append(dst, digits[:point]...), '.'), digits[point:]...)
+	}
+	dst = append(dst, '0', '.')
+	for range scale - len(digits) {
+		dst = append(dst, '0')
+	}
+	return append(dst, digits...)
+}

@@ -1,0 +1,166 @@
+package value
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Parse reads the canonical text of a value of the given kind; empty text is NULL.
+// It also reads the padded forms that Oracle prints, such as "+0001-02" and
+// "08:00:00.120000", a "T" between date and time, and a date without a time.
+// It does not check the value against a column's size.
+func Parse(kind Kind, s string) (Value, error) {
+	if kind != KindText {
+		s = strings.TrimSpace(s)
+	}
+	if s == "" {
+		return Value{}, nil
+	}
+	switch kind {
+	case KindNumber:
+		return ParseNumber(s)
+	case KindFloat32, KindFloat64:
+		return parseFloat(kind, s)
+	case KindText:
+		if !utf8.ValidString(s) {
+			return Value{}, fmt.Errorf("%s is not valid text in its character set", Quote(s))
+		}
+		return Text(s), nil
+	case KindBytes:
+		raw, err := hex.DecodeString(s)
+		if err != nil {
+			return Value{}, fmt.Errorf("%s is not binary data; write it as pairs of hex digits", Quote(s))
+		}
+		return Bytes(string(raw)), nil
+	case KindTime, KindZonedTime:
+		return parseTime(kind, s)
+	case KindYearMonth:
+		return parseYearMonth(s)
+	case KindDaySecond:
+		return parseDaySecond(s)
+	}
+	if isTrue := strings.EqualFold(s, "TRUE"); isTrue || strings.EqualFold(s, "FALSE") {
+		return Bool(isTrue), nil
+	}
+	return Value{}, fmt.Errorf("%s is neither TRUE nor FALSE", Quote(s))
+}
+
+func parseFloat(kind Kind, s string) (Value, error) {
+	bits := 64
+	if kind == KindFloat32 {
+		bits = 32
+	}
+	f, err := strconv.ParseFloat(s, bits)
+	if err != nil || strings.ContainsAny(s, "xX_") {
+		return Value{}, fmt.Errorf("%s is not a %d-bit floating-point number", Quote(s), bits)
+	}
+	return Value{kind: kind, num: floatBits(f)}, nil
+}
+
+func parseTime(kind Kind, s string) (Value, error) {
+	in := fields{rest: s}
+	var c Civil
+	c.Year = in.sign() * in.number(4, 4, 9999)
+	c.Month = in.after('-').number(1, 2, 99)
+	c.Day = in.after('-').number(1, 2, 99)
+	if in.skip(' ') || in.skip('T') {
+		c.Hour, c.Minute, c.Second, c.Nano = in.clock()
+	}
+	v, example := Time(c), "2026-03-01 08:00:00"
+	if kind == KindZonedTime {
+		v, example = ZonedTime(c, in.offset()), "2026-03-01 08:00:00 +08:00"
+	}
+	if !in.complete() {
+		return Value{}, fmt.Errorf("%s is not a date and time; write it as %s", Quote(s), example)
+	}
+	if err := c.Validate(); err != nil {
+		return Value{}, fmt.Errorf("%s is not a date: %w", Quote(s), err)
+	}
+	return v, nil
+}
+
+const longestInterval = 999_999_999 // years, or days
+
+func parseYearMonth(s string) (Value, error) {
+	in := fields{rest: s}
+	sign := in.sign()
+	months := int64(in.number(1, 9, longestInterval))*12 + int64(in.after('-').number(1, 2, 11))
+	if !in.complete() {
+		return Value{}, fmt.Errorf("%s is not an interval of years and months; write it as +1-02", Quote(s))
+	}
+	return YearMonth(int64(sign) * months), nil
+}
+
+func parseDaySecond(s string) (Value, error) {
+	in := fields{rest: s}
+	sign := int64(in.sign())
+	days := in.number(1, 9, longestInterval)
+	hour, minute, second, nanos := in.after(' ').clock()
+	if !in.complete() {
+		return Value{}, fmt.Errorf("%s is not an interval of days and time; write it as +4 05:12:10.222", Quote(s))
+	}
+	return DaySecond(sign*(int64(days)*86400+int64(hour*3600+minute*60+second)), sign*int64(nanos)), nil
+}
+
+// fields reads the numbers of a time or interval, and remembers whether any was malformed.
+type fields struct {
+	rest      string
+	malformed bool
+}
+
+func (f *fields) complete() bool { return !f.malformed && f.rest == "" }
+
+func (f *fields) skip(c byte) bool {
+	if f.rest == "" || f.rest[0] != c {
+		return false
+	}
+	f.rest = f.rest[1:]
+	return true
+}
+
+func (f *fields) after(separator byte) *fields {
+	f.malformed = !f.skip(separator) || f.malformed
+	return f
+}
+
+func (f *fields) sign() int {
+	if f.skip('-') {
+		return -1
+	}
+	f.skip('+')
+	return 1
+}
+
+func (f *fields) number(minDigits, maxDigits, limit int) int {
+	n, digits := 0, 0
+	for ; digits < min(maxDigits, len(f.rest)) && f.rest[digits]-'0' <= 9; digits++ {
+		n = n*10 + int(f.rest[digits]-'0')
+	}
+	f.rest, f.malformed = f.rest[digits:], f.malformed || digits < minDigits || n > limit
+	return n
+}
+
+func (f *fields) clock() (hour, minute, second, nanos int) {
+	hour = f.number(1, 2, 23)
+	minute = f.after(':').number(1, 2, 59)
+	second = f.after(':').number(1, 2, 59)
+	if f.skip('.') {
+		before := len(f.rest)
+		nanos = f.number(0, 9, 999_999_999)
+		for range 9 - (before - len(f.rest)) {
+			nanos *= 10
+		}
+	}
+	return hour, minute, second, nanos
+}
+
+func (f *fields) offset() (minutes int) {
+	f.skip(' ')
+	if f.skip('Z') {
+		return 0
+	}
+	return f.sign() * (f.number(1, 2, 15)*60 + f.after(':').number(2, 2, 59))
+}

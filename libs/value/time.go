@@ -1,0 +1,99 @@
+package value
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Civil is a wall-clock reading in Oracle's calendar: Julian through 1582, years
+// -4712 to 9999 with no year 0. time.Time cannot stand in, as it lacks 1500-02-29.
+type Civil struct {
+	Year, Month, Day     int
+	Hour, Minute, Second int
+	Nano                 int
+}
+
+// CivilOf returns the wall clock that t shows in its own location.
+func CivilOf(t time.Time) Civil {
+	year, month, day := t.Date()
+	hour, minute, second := t.Clock()
+	return Civil{year, int(month), day, hour, minute, second, t.Nanosecond()}
+}
+
+// In returns the time at which clocks in loc show c.
+func (c Civil) In(loc *time.Location) time.Time {
+	return time.Date(c.Year, time.Month(c.Month), c.Day, c.Hour, c.Minute, c.Second, c.Nano, loc)
+}
+
+// Validate reports the first field that is out of range.
+func (c Civil) Validate() error {
+	switch {
+	case c.Year < -4712 || c.Year > 9999 || c.Year == 0:
+		return fmt.Errorf("there is no year %d", c.Year)
+	case c.Month < 1 || c.Month > 12:
+		return fmt.Errorf("there is no month %d", c.Month)
+	case c.Day < 1 || c.Day > DaysIn(c.Year, c.Month):
+		return fmt.Errorf("month %d of %d has no day %d", c.Month, c.Year, c.Day)
+	case uint(c.Hour) > 23 || uint(c.Minute) > 59 || uint(c.Second) > 59 || uint(c.Nano) > 999_999_999:
+		return errors.New("the time of day is out of range")
+	}
+	return nil
+}
+
+// DaysIn returns the last day of a month in Oracle's calendar.
+func DaysIn(year, month int) int {
+	switch month {
+	case 4, 6, 9, 11:
+		return 30
+	case 2:
+		if year%4 == 0 && (year <= 1582 || year%100 != 0 || year%400 == 0) {
+			return 29
+		}
+		return 28
+	}
+	return 31
+}
+
+// Time returns a DATE or TIMESTAMP. The caller vouches that c is valid.
+func Time(c Civil) Value {
+	packed := int64(c.Year)<<26 | int64(c.Month<<22|c.Day<<17|c.Hour<<12|c.Minute<<6|c.Second)
+	return Value{kind: KindTime, num: packed, extra: int32(c.Nano)}
+}
+
+// ZonedTime returns a TIMESTAMP WITH TIME ZONE that shows c at the given minutes east of UTC.
+func ZonedTime(c Civil, offsetMinutes int) Value {
+	v := Time(c)
+	v.kind, v.zone = KindZonedTime, int16(offsetMinutes)
+	return v
+}
+
+// Civil returns the wall clock of a KindTime or KindZonedTime value.
+func (v Value) Civil() Civil {
+	n := v.num
+	return Civil{int(n >> 26), int(n >> 22 & 15), int(n >> 17 & 31), int(n >> 12 & 31), int(n >> 6 & 63), int(n & 63), int(v.extra)}
+}
+
+// OffsetMinutes returns how far east of UTC a KindZonedTime value is.
+func (v Value) OffsetMinutes() int { return int(v.zone) }
+
+// YearMonth returns an INTERVAL YEAR TO MONTH.
+func YearMonth(months int64) Value { return Value{kind: KindYearMonth, num: months} }
+
+// Months returns the length of a KindYearMonth value.
+func (v Value) Months() int64 { return v.num }
+
+// DaySecond returns the INTERVAL DAY TO SECOND that is the sum of both parts, whatever their signs.
+func DaySecond(seconds, nanos int64) Value {
+	seconds, nanos = seconds+nanos/1e9, nanos%1e9
+	switch {
+	case seconds > 0 && nanos < 0:
+		seconds, nanos = seconds-1, nanos+1e9
+	case seconds < 0 && nanos > 0:
+		seconds, nanos = seconds+1, nanos-1e9
+	}
+	return Value{kind: KindDaySecond, num: seconds, extra: int32(nanos)}
+}
+
+// Span returns the length of a KindDaySecond value. Both parts carry its sign.
+func (v Value) Span() (seconds, nanos int64) { return v.num, int64(v.extra) }

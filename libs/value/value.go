@@ -1,0 +1,103 @@
+// Package value holds Oracle's column types and their values, and the canonical
+// text in which values are written to files and read from snapshots.
+package value
+
+import "math"
+
+// Kind says how a Value is represented. Several column types share one kind.
+type Kind uint8
+
+// The kinds of value.
+const (
+	KindNull Kind = iota
+	// KindAbsent marks a column that the redo does not reveal. It never leaves capture.
+	KindAbsent
+	KindNumber
+	KindFloat32
+	KindFloat64
+	KindText
+	KindBytes
+	// KindTime is a wall-clock time: DATE, TIMESTAMP, and WITH LOCAL TIME ZONE in UTC.
+	KindTime
+	KindZonedTime
+	KindYearMonth
+	KindDaySecond
+	KindBool
+)
+
+// Value is one immutable column value, 32 bytes in size. The zero Value is NULL.
+//
+// Every value has a single representation, so == compares values and a Value can
+// be a map key. Empty text and empty bytes are NULL, as in Oracle.
+type Value struct {
+	text  string // text, bytes, or the canonical text of a wide number
+	num   int64  // coefficient, float bits, packed wall clock, months or seconds
+	extra int32  // decimal scale, or nanoseconds
+	zone  int16  // minutes east of UTC
+	kind  Kind
+}
+
+// Null returns SQL's NULL.
+func Null() Value { return Value{} }
+
+// Absent returns the marker of an unrevealed column.
+func Absent() Value { return Value{kind: KindAbsent} }
+
+// Text returns a text value. The caller vouches that s is valid UTF-8.
+func Text(s string) Value {
+	if s == "" {
+		return Value{}
+	}
+	return Value{kind: KindText, text: s}
+}
+
+// Bytes returns a RAW or BLOB value whose content is the bytes of s.
+func Bytes(s string) Value {
+	if s == "" {
+		return Value{}
+	}
+	return Value{kind: KindBytes, text: s}
+}
+
+// Float32 returns a BINARY_FLOAT.
+func Float32(f float32) Value { return Value{kind: KindFloat32, num: floatBits(float64(f))} }
+
+// Float64 returns a BINARY_DOUBLE.
+func Float64(f float64) Value { return Value{kind: KindFloat64, num: floatBits(f)} }
+
+// floatBits gives all NaNs one pattern and drops the sign of zero, as Oracle does when it stores them.
+func floatBits(f float64) int64 {
+	switch {
+	case math.IsNaN(f):
+		f = math.NaN()
+	case f == 0:
+		f = 0
+	}
+	return int64(math.Float64bits(f))
+}
+
+// Bool returns the value of a condition.
+func Bool(b bool) Value {
+	if b {
+		return Value{kind: KindBool, num: 1}
+	}
+	return Value{kind: KindBool}
+}
+
+// Kind returns the value's representation.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsNull reports whether v is NULL.
+func (v Value) IsNull() bool { return v.kind == KindNull }
+
+// IsAbsent reports whether v stands for an unrevealed column.
+func (v Value) IsAbsent() bool { return v.kind == KindAbsent }
+
+// Content returns the text of a KindText value or the bytes of a KindBytes value.
+func (v Value) Content() string { return v.text }
+
+// Float returns a KindFloat32 or KindFloat64 value; the former is widened exactly.
+func (v Value) Float() float64 { return math.Float64frombits(uint64(v.num)) }
+
+// IsTrue reports whether v is the condition TRUE.
+func (v Value) IsTrue() bool { return v.kind == KindBool && v.num == 1 }

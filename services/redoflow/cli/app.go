@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// app holds what commands share.
+type app struct {
+	settingsFile string
+	logLevel     slog.Level
+	logJSON      bool
+}
+
+func (a *app) addLogFlags(root *cobra.Command) {
+	root.PersistentFlags().TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	root.PersistentFlags().BoolVar(&a.logJSON, "log-json", false, "log in JSON lines")
+}
+
+// withSettings gives command the -c flag, and runs it with the settings that the flag names.
+func (a *app) withSettings(command *cobra.Command, run func(*cobra.Command, []string, *settings.Settings) error) *cobra.Command {
+	command.Flags().StringVarP(&a.settingsFile, "config", "c", "redoflow.yaml", "the settings `file`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		loaded, err := settings.Load(a.settingsFile)
+		if err != nil {
+			return err
+		}
+		return run(command, args, loaded)
+	}
+	return command
+}
+
+func (a *app) logger(command *cobra.Command) *slog.Logger {
+	options := &slog.HandlerOptions{Level: a.logLevel}
+	if a.logJSON {
+		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
+}

@@ -1,0 +1,58 @@
+// Package cli holds redoflow's commands, one to a file, and wires the services together.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Version is the release, set when the binary is linked.
+var Version = "dev"
+
+// Exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError marks a mistake in a command's words, as opposed to a failure of its work.
+type usageError struct{ error }
+
+// errReported ends a command with exitFailed once it has printed the reason itself.
+var errReported = errors.New("already reported")
+
+// Main runs the command that os.Args names, and returns the exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	return execute(ctx, newRoot(&app{}))
+}
+
+func execute(ctx context.Context, root *cobra.Command) int {
+	started := false
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		// Cobra itself checks these only after this hook.
+		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	command, err := root.ExecuteContextC(ctx)
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return 0
+	case misused || !started:
+		fmt.Fprintf(root.ErrOrStderr(), "redoflow: %v\nSee `%s --help`.\n", err, command.CommandPath())
+		return exitUsage
+	case !errors.Is(err, errReported):
+		fmt.Fprintf(root.ErrOrStderr(), "redoflow: %v\n", err)
+	}
+	return exitFailed
+}
