@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -57,15 +58,11 @@ func up() error {
 			return err
 		}
 	}
-	var missing []string
-	for _, variable := range stack.Variables {
-		if value := stack.Lookup(variable); value != "" {
-			fmt.Printf("export %s='%s'\n", variable, value)
-		} else {
-			missing = append(missing, variable)
-		}
+	shared, _ := stack.FindShared() // only our own values are printed: a user's DSN may hold a password
+	for _, variable := range slices.Sorted(maps.Keys(shared.Values)) {
+		fmt.Printf("export %s='%s'\n", variable, shared.Values[variable])
 	}
-	if missing != nil {
+	if missing := missingServers(); len(missing) > 0 {
 		return fmt.Errorf("no server is running for %v; to try again, run make stack-down stack", missing)
 	}
 	return nil
