@@ -1,0 +1,134 @@
+// Package mysql connects to MySQL, and knows how Oracle's tables and values are named, typed, written and read there.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// Config says how to reach a server.
+type Config struct {
+	// Setting is where the user gave the DSN, such as "mirror.dsn", for messages.
+	Setting string
+	DSN     settings.Secret
+	// TLS, if given, is required of the server, whatever the DSN says.
+	TLS *settings.TLS
+	// Connections bounds the pool. Zero: 4.
+	Connections int
+	// IdleLimit has the server end a silent connection, and so free the locks of a frozen process. Zero: the server's own.
+	IdleLimit time.Duration
+}
+
+// DB is a pool of connections with a pinned session: strict mode, utf8mb4, UTC, backslash escapes and no foreign key
+// checks. Values are read as text, arguments are interpolated, and an UPDATE counts the rows that it matched.
+type DB struct {
+	*sql.DB
+	setting, address string
+}
+
+// session overrides both the server's defaults and the DSN, because the literals of this package depend on it.
+var session = map[string]string{
+	"sql_mode":           "'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+	"time_zone":          "'+00:00'",
+	"autocommit":         "1",
+	"foreign_key_checks": "0",
+	"sql_safe_updates":   "0",
+	"sql_select_limit":   "18446744073709551615",
+	// DDL that waits for a long reader blocks every later reader, so it gives up and is tried again.
+	"lock_wait_timeout": "30",
+}
+
+// Open checks the DSN and the TLS files, and does not connect yet. No error of this package shows the password.
+func Open(config Config) (*DB, error) {
+	parsed, err := config.parse()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", config.Setting, err)
+	}
+	connector, err := driver.NewConnector(parsed)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", config.Setting, errMalformedDSN)
+	}
+	pool, size := sql.OpenDB(connector), cmp.Or(config.Connections, 4)
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	pool.SetConnMaxIdleTime(cmp.Or(config.IdleLimit/2, 5*time.Minute))
+	return &DB{DB: pool, setting: config.Setting, address: parsed.Addr}, nil
+}
+
+// errMalformedDSN stands in for the driver's errors, which quote parts of the DSN.
+var errMalformedDSN = errors.New("not a MySQL DSN; write it as user:password@tcp(host:3306)/ with the last slash and no mysql:// in front")
+
+func (c Config) parse() (*driver.Config, error) {
+	dsn, err := c.DSN.Reveal()
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := driver.ParseDSN(strings.TrimSpace(dsn))
+	if err != nil || !strings.Contains(dsn, "/") || !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, parsed.Net) {
+		return nil, errMalformedDSN
+	}
+	if c.TLS != nil {
+		if parsed.TLS, err = c.TLS.Config(); err != nil {
+			return nil, fmt.Errorf("tls: %w", err)
+		}
+		parsed.AllowFallbackToPlaintext = false
+	}
+	params := map[string]string{}
+	maps.Copy(params, parsed.Params)
+	maps.Copy(params, session)
+	if c.IdleLimit > 0 {
+		params["wait_timeout"] = strconv.Itoa(int(c.IdleLimit.Seconds()))
+	}
+	parsed.Params, parsed.Logger = params, &driver.NopLogger{}
+	parsed.Timeout = cmp.Or(parsed.Timeout, 10*time.Second)
+	parsed.InterpolateParams, parsed.ClientFoundRows = true, true
+	parsed.ParseTime, parsed.MultiStatements, parsed.AllowAllFiles = false, false, false
+	parsed.MaxAllowedPacket = 0 // Ask the server.
+	return parsed, parsed.Apply(driver.Charset("utf8mb4", ""))
+}
+
+// Address returns the server's host and port, or its socket.
+func (db *DB) Address() string { return db.address }
+
+// Server is what a mirror must know of a server.
+type Server struct {
+	Version string
+	// MaxPacket is max_allowed_packet, the longest statement that the server takes.
+	MaxPacket int
+	// FoldsNames says that names of databases and tables that differ only in case are the same.
+	FoldsNames bool
+	ReadOnly   bool
+}
+
+// Inspect connects and describes the server. Its error has been through Explain.
+func (db *DB) Inspect(ctx context.Context) (Server, error) {
+	var s Server
+	const query = "SELECT VERSION(), @@max_allowed_packet, @@lower_case_table_names <> 0, @@read_only NOT IN ('0', 'OFF')"
+	err := db.QueryRowContext(ctx, query).Scan(&s.Version, &s.MaxPacket, &s.FoldsNames, &s.ReadOnly)
+	return s, db.Explain(err)
+}
+
+// CheckVersion refuses, as a permanent error, a server that lacks the collation that keeps all keys apart.
+func (s Server) CheckVersion() error {
+	if strings.Contains(s.Version, "MariaDB") {
+		return retry.Permanent(fmt.Errorf("the server is MariaDB (%s), which cannot hold a mirror; use MySQL 8.0.19 or later", s.Version))
+	}
+	release := make([]int, 3)
+	if _, err := fmt.Sscanf(s.Version, "%d.%d.%d", &release[0], &release[1], &release[2]); err != nil || slices.Compare(release, []int{8, 0, 19}) < 0 {
+		return retry.Permanent(fmt.Errorf("the server is MySQL %s; upgrade it to 8.0.19 or later", s.Version))
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package mysql
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/redoflow/redoflow/libs/retry"
+)
+
+// Class says what can be done about an error.
+type Class int
+
+// The classes of error.
+const (
+	// Outage passes by itself: a lost connection, a deadlock, a full disk, a read-only server.
+	Outage Class = iota
+	// LoginRefused lasts until credentials or certificates are corrected.
+	LoginRefused
+	// RowRefused lies with the values of one row of the statement.
+	RowRefused
+	// StatementRefused lies with the statement itself: a missing table or privilege, or a limit of MySQL.
+	StatementRefused
+)
+
+// Server error numbers that callers tell apart.
+const (
+	CodeNoDatabase   = 1049
+	CodeDuplicateKey = 1062
+	CodeNoTable      = 1146
+)
+
+var (
+	outageCodes = []uint16{
+		3, 1021, 1030, 1114, 1197, 1598, 3675, // storage
+		1037, 1038, 1040, 1041, 1135, 1203, 1206, 1226, 1637, // memory and other quotas
+		1047, 1053, 1129, 1152, 1156, 1158, 1159, 1160, 1161, 1317, 1927, 2002, 2003, 2006, 2013, 3169, 4031, // connection
+		1180, 1181, 1205, 1213, 1412, 3024, 3100, 3101, 3572, // locks and commits
+		1290, 1792, 1836, // read-only, as during a failover
+	}
+	loginCodes     = []uint16{1045, 1130, 1251, 1698, 1820, 1862, 3118, 3159, 3955}
+	rowCodes       = []uint16{1048, CodeDuplicateKey, 1118, 1153, 1264, 1265, 1292, 1300, 1301, 1366, 1367, 1406, 1526, 1644, 1690, 3140, 3819}
+	privilegeCodes = []uint16{1044, 1142, 1143, 1227}
+	loginErrors    = []error{driver.ErrNoTLS, driver.ErrCleartextPassword, driver.ErrNativePassword, driver.ErrOldPassword, driver.ErrUnknownPlugin}
+)
+
+// Code returns the server's number for err, or 0 if err did not come from the server.
+func Code(err error) uint16 {
+	if refusal, ok := errors.AsType[*driver.MySQLError](err); ok {
+		return refusal.Number
+	}
+	return 0
+}
+
+// Classify returns the class of an error from a DB.
+func Classify(err error) Class {
+	code := Code(err)
+	switch {
+	case slices.Contains(loginCodes, code) || isTLSRefusal(err) ||
+		slices.ContainsFunc(loginErrors, func(known error) bool { return errors.Is(err, known) }):
+		return LoginRefused
+	case slices.Contains(rowCodes, code) || errors.Is(err, driver.ErrPktTooLarge):
+		return RowRefused
+	case code == 0 || slices.Contains(outageCodes, code):
+		return Outage
+	}
+	return StatementRefused
+}
+
+// LacksPrivilege reports whether a GRANT would cure err.
+func LacksPrivilege(err error) bool { return slices.Contains(privilegeCodes, Code(err)) }
+
+func isTLSRefusal(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	alert, _ := errors.AsType[*net.OpError](err)
+	return untrusted || (alert != nil && alert.Op == "remote error")
+}
+
+// Explain adds the server's address and what to check to an error from db, and marks all but an outage with
+// retry.Permanent. It returns nil, and the error of a cancelled context, as they are.
+func (db *DB) Explain(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	err = fmt.Errorf("MySQL at %s: %w", db.address, err)
+	switch Classify(err) {
+	case Outage:
+		if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
+			return fmt.Errorf("%w; check that it runs, and the address in %s", err, db.setting)
+		}
+		return err
+	case LoginRefused:
+		return retry.Permanent(fmt.Errorf("%w; check the user and password in %s, and the tls settings beside it", err, db.setting))
+	}
+	return retry.Permanent(err)
+}
