@@ -1,0 +1,73 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/kafka"
+)
+
+// Log is an append-only topic of records of one kind, kept as long as table topics are.
+// It is safe for concurrent use.
+type Log[T any] struct {
+	kind   *Kind[T]
+	client *kafka.Client
+	topic  string
+
+	mu       sync.Mutex
+	appender *kafka.Appender
+}
+
+// Logged is a record and its place in a Log.
+type Logged[T any] struct {
+	Offset int64
+	Value  T
+}
+
+// OpenLog returns the log whose topic is the store's, then a dot and the kind's name. It creates it if need be.
+func (k *Kind[T]) OpenLog(ctx context.Context, s *Store) (*Log[T], error) {
+	topic := s.topic + "." + k.name
+	if err := s.client.Ensure(ctx, kafka.Topic{Name: topic, Cleanup: kafka.Expire}); err != nil {
+		return nil, err
+	}
+	return &Log[T]{kind: k, client: s.client, topic: topic, appender: s.client.NewAppender(topic)}, nil
+}
+
+// Append adds a record and returns its offset. After an error it may be in the log all the same.
+func (l *Log[T]) Append(ctx context.Context, record T) (offset int64, err error) {
+	stored, err := l.kind.Encode(record)
+	if err != nil {
+		return 0, err
+	}
+	var batch kafka.Batch
+	batch.Add(kafka.Record{Value: stored})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	end, err := l.appender.Append(ctx, &batch)
+	return end - 1, err
+}
+
+// Offsets returns the log's first offset, and the one after its last record.
+func (l *Log[T]) Offsets(ctx context.Context) (start, end int64, err error) {
+	return l.client.Offsets(ctx, l.topic)
+}
+
+// Read yields the records from offset from up to offset until, waiting for those not yet written.
+// An offset lost to retention is an error (kafka.IsOutOfRange). Each read in progress takes a socket.
+func (l *Log[T]) Read(ctx context.Context, from, until int64) iter.Seq2[Logged[T], error] {
+	return func(yield func(Logged[T], error) bool) {
+		for record, err := range l.client.NewFetcher().Records(ctx, l.topic, from, until) {
+			logged := Logged[T]{Offset: record.Offset}
+			if err == nil {
+				if logged.Value, err = l.kind.Decode(record.Value); err != nil {
+					err = fmt.Errorf("topic %s, offset %d: %w", l.topic, record.Offset, err)
+				}
+			}
+			if !yield(logged, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// ErrConflict says that a register has moved on since it was read. Its writer has lost its turn, and must read again.
+var ErrConflict = errors.New("another replica changed the same control record")
+
+// Entry is the content of a register at one version. Version 0 means that it was never written.
+// Its Value is shared among readers: copy its slices and maps before changing them.
+type Entry[T any] struct {
+	Key     string
+	Version int64
+	Value   T
+}
+
+// Get returns a register as this process last saw it. Call Store.Sync first if that must be current.
+func (k *Kind[T]) Get(s *Store, key string) (Entry[T], error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found := s.registers[k.name][key]
+	if found == nil {
+		return Entry[T]{Key: key}, nil
+	}
+	record, cached := found.decoded.(T)
+	if !cached {
+		var err error
+		if record, err = k.Decode(found.stored); err != nil {
+			return Entry[T]{Key: key}, err
+		}
+		found.decoded = record
+	}
+	return Entry[T]{Key: key, Version: found.version, Value: record}, nil
+}
+
+// Keys returns the keys of all registers of this kind, sorted.
+func (k *Kind[T]) Keys(s *Store) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.registers[k.name]))
+}
+
+// List returns all registers of this kind, sorted by key.
+func (k *Kind[T]) List(s *Store) ([]Entry[T], error) {
+	var entries []Entry[T]
+	for _, key := range k.Keys(s) {
+		entry, err := k.Get(s, key)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// Changed returns a channel that is closed when the register next changes. Take it before Get.
+func (k *Kind[T]) Changed(s *Store, key string) <-chan struct{} { return s.watch(address{k.name, key}) }
+
+// Swap replaces old with record if the register is still at old's version. Of two writers from one
+// version, the first in the log wins, and the other gets ErrConflict; so swapping a record for itself
+// fences an earlier owner. After any error, ErrConflict included, the record may yet have won and been
+// built on by another writer: read the register again, and go on from what it holds.
+//
+// It waits out a Kafka outage. Concurrent swaps share requests.
+func (k *Kind[T]) Swap(ctx context.Context, s *Store, old Entry[T], record T) (Entry[T], error) {
+	stored, err := k.Encode(record)
+	if err != nil {
+		return old, err
+	}
+	if err := s.swap(ctx, address{k.name, old.Key}, old.Version, stored); err != nil {
+		return old, err
+	}
+	return Entry[T]{Key: old.Key, Version: old.Version + 1, Value: record}, nil
+}
+
+// Update applies change to a register's current content, again after each conflict. So it fences
+// nobody, and change may take effect twice. If change returns false, nothing is written.
+func (k *Kind[T]) Update(ctx context.Context, s *Store, key string, change func(Entry[T]) (T, bool)) (Entry[T], error) {
+	for {
+		entry, err := k.Get(s, key)
+		if err != nil {
+			return entry, err
+		}
+		record, wanted := change(entry)
+		if !wanted {
+			return entry, nil
+		}
+		if entry, err = k.Swap(ctx, s, entry, record); !errors.Is(err, ErrConflict) {
+			return entry, err
+		}
+	}
+}

@@ -1,0 +1,213 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/fetch"
+	"github.com/segmentio/kafka-go/protocol/listoffsets"
+)
+
+// A fetch cannot be joined once it is sent, so topics are fetched in lanes by how soon they expect
+// records. An idle topic then costs two requests a second, and never holds a busy one back.
+const (
+	behindWait = 0
+	busyWait   = 20 * time.Millisecond
+	idleWait   = 500 * time.Millisecond
+	// busyFor is how long a topic stays in the busy lane after its last record.
+	busyFor = 3 * time.Second
+
+	largestFetchResponse = 8 << 20
+	largestChunk         = 1 << 20
+	// chunkBudget is shared out among a Fetcher's readers.
+	chunkBudget = 16 << 20
+)
+
+// IsOutOfRange reports whether a read failed because the topic does not hold that offset.
+func IsOutOfRange(err error) bool { return errors.Is(err, kafkago.OffsetOutOfRange) }
+
+// Fetcher merges the reads of different topics. Two readers of one topic need a Fetcher each.
+type Fetcher struct {
+	client  *Client
+	lanes   combiners[lane, *fetchCall]
+	readers atomic.Int64
+}
+
+type lane struct {
+	broker int32
+	wait   time.Duration
+}
+
+// NewFetcher returns a Fetcher with no readers.
+func (c *Client) NewFetcher() *Fetcher { return &Fetcher{client: c} }
+
+// Readers returns the number of open readers.
+func (f *Fetcher) Readers() int { return int(f.readers.Load()) }
+
+// Chunk is the result of one read.
+type Chunk struct {
+	Records []Record
+	// Next is the offset to read from after these records, and End the topic's end when they were read.
+	Next, End int64
+}
+
+// Reader reads one topic in order. It is not safe for concurrent use.
+type Reader struct {
+	fetcher    *Fetcher
+	topic      string
+	next, end  int64
+	lastRecord time.Time
+}
+
+// NewReader returns a reader that starts at offset. Close it when done.
+func (f *Fetcher) NewReader(topic string, offset int64) *Reader {
+	f.readers.Add(1)
+	return &Reader{fetcher: f, topic: topic, next: offset, end: offset + 1, lastRecord: time.Now()}
+}
+
+// Close gives the reader's share of memory back.
+func (r *Reader) Close() { r.fetcher.readers.Add(-1) }
+
+// Read waits, through any outage, until the topic has more. It never skips: see IsOutOfRange.
+func (r *Reader) Read(ctx context.Context) (Chunk, error) {
+	for {
+		pending, err := r.fetch(ctx)
+		if err != nil {
+			return Chunk{}, err
+		}
+		records, next, err := unpack(pending.batches, r.next)
+		if err != nil {
+			return Chunk{}, fmt.Errorf("read topic %s: %w", r.topic, err)
+		}
+		if r.end = pending.end; next > r.next {
+			r.next, r.lastRecord = next, time.Now()
+			return Chunk{Records: records, Next: next, End: r.end}, nil
+		}
+	}
+}
+
+type fetchCall struct {
+	topic  string
+	offset int64
+	// patience is when to stop waiting in this lane. Zero: never.
+	patience time.Time
+	batches  []byte
+	end      int64
+}
+
+func (r *Reader) fetch(ctx context.Context) (pending *fetchCall, err error) {
+	f := r.fetcher
+	err = f.client.persist(ctx, func() error {
+		broker, err := f.client.leader(ctx, r.topic)
+		if err != nil {
+			return err
+		}
+		pending = &fetchCall{topic: r.topic, offset: r.next}
+		wait := idleWait
+		if now, busyUntil := time.Now(), r.lastRecord.Add(busyFor); r.next < r.end {
+			wait, pending.patience = behindWait, now
+		} else if now.Before(busyUntil) && f.Readers() > 1 {
+			wait, pending.patience = busyWait, busyUntil
+		}
+		return await(ctx, f.lanes.at(lane{broker, wait}).submit(ctx, pending, func(calls []*call[*fetchCall]) { f.fetchRound(calls, wait) }))
+	})
+	return pending, err
+}
+
+func (f *Fetcher) fetchRound(calls []*call[*fetchCall], wait time.Duration) {
+	request := &fetch.Request{ReplicaID: -1, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: largestFetchResponse, SessionEpoch: -1}
+	share := int32(min(largestChunk, max(chunkBudget/max(f.Readers(), 1), largestChunk/16)))
+	sent := make(map[string]*call[*fetchCall], len(calls))
+	for _, queued := range calls {
+		if topic := queued.item.topic; sent[topic] == nil {
+			sent[topic] = queued
+			partition := fetch.RequestPartition{CurrentLeaderEpoch: -1, FetchOffset: queued.item.offset, LogStartOffset: -1, PartitionMaxBytes: share}
+			request.Topics = append(request.Topics, fetch.RequestTopic{Topic: topic, Partitions: []fetch.RequestPartition{partition}})
+		}
+	}
+	response, err := roundTrip[*fetchResponse](f.client.alive, f.client, request, wait)
+	if err == nil {
+		err = refusal(response.ErrorCode, "fetch")
+	}
+	if err != nil {
+		finishAll(calls, err)
+		return
+	}
+	now := time.Now()
+	for _, topic := range response.Topics {
+		queued := sent[topic.Topic]
+		if queued == nil || len(topic.Partitions) != 1 {
+			continue
+		}
+		got, pending := topic.Partitions[0], queued.item
+		// A batch above its share comes only as the first of a response; leaving the call unfinished puts it there.
+		crowdedOut := got.HighWatermark > pending.offset && !holdsWholeBatch(got.Batches)
+		if got.ErrorCode != 0 {
+			queued.finish(refusal(got.ErrorCode, fmt.Sprintf("read topic %s at offset %d", topic.Topic, pending.offset)))
+		} else if !crowdedOut && (len(got.Batches) > 0 || (!pending.patience.IsZero() && !now.Before(pending.patience))) {
+			pending.batches, pending.end = got.Batches, got.HighWatermark
+			queued.finish(nil)
+		}
+	}
+}
+
+// Offsets returns a topic's first offset, and the offset after its last committed record.
+func (c *Client) Offsets(ctx context.Context, topic string) (start, end int64, err error) {
+	if start, err = c.offset(ctx, topic, kafkago.FirstOffset); err == nil {
+		end, err = c.End(ctx, topic)
+	}
+	return start, end, err
+}
+
+// End returns the offset after a topic's last committed record.
+func (c *Client) End(ctx context.Context, topic string) (int64, error) {
+	return c.offset(ctx, topic, kafkago.LastOffset)
+}
+
+func (c *Client) offset(ctx context.Context, topic string, which int64) (offset int64, err error) {
+	request := &listoffsets.Request{ReplicaID: -1, Topics: []listoffsets.RequestTopic{{
+		Topic: topic, Partitions: []listoffsets.RequestPartition{{CurrentLeaderEpoch: -1, Timestamp: which}},
+	}}}
+	err = c.persist(ctx, func() error {
+		if _, err := c.leader(ctx, topic); err != nil {
+			return err
+		}
+		c.unmerged <- struct{}{}
+		defer func() { <-c.unmerged }()
+		response, err := roundTrip[*listoffsets.Response](ctx, c, request, 0)
+		if err != nil {
+			return err
+		}
+		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+			return fmt.Errorf("no offset came for topic %s", topic)
+		}
+		offset = response.Topics[0].Partitions[0].Offset
+		return refusal(response.Topics[0].Partitions[0].ErrorCode, "find the offsets of topic "+topic)
+	})
+	return offset, err
+}
+
+// Records yields a topic's records from offset from up to offset until, waiting for those not yet written.
+func (f *Fetcher) Records(ctx context.Context, topic string, from, until int64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		reader := f.NewReader(topic, from)
+		defer reader.Close()
+		for reader.next < until {
+			chunk, err := reader.Read(ctx)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, record := range chunk.Records {
+				if record.Offset >= until || !yield(record, nil) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,209 @@
+package kafka
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol/heartbeat"
+	"github.com/segmentio/kafka-go/protocol/joingroup"
+	"github.com/segmentio/kafka-go/protocol/leavegroup"
+	"github.com/segmentio/kafka-go/protocol/syncgroup"
+
+	"github.com/redoflow/redoflow/libs/retry"
+)
+
+const (
+	protocolType      = "redoflow"
+	protocolName      = "sticky-v1"
+	heartbeatInterval = 250 * time.Millisecond
+)
+
+// Work is what a group's members share.
+type Work struct {
+	// Units lists all units of work, in a stable order. The list may grow.
+	Units func() []string
+	// Run works on a unit until its ctx ends.
+	Run func(ctx context.Context, unit string)
+}
+
+// Share joins a group and runs this member's share of the work until ctx ends. Units that stay with
+// their member run on through a rebalance. Two members run one unit only if one of them was frozen
+// or cut off for longer than the session timeout, so the work must still fence itself.
+func (c *Client) Share(ctx context.Context, group string, work Work) error {
+	m := &member{client: c, group: group, work: work, running: map[string]*runningUnit{}}
+	defer m.leave()
+	var pause retry.Pause
+	for {
+		err := m.joinAndStay(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case retry.IsPermanent(err):
+			return err
+		case errors.Is(err, kafkago.InvalidSessionTimeout):
+			return fmt.Errorf("the brokers refuse kafka.session_timeout %s; keep it within their group.min.session.timeout.ms and group.max.session.timeout.ms", c.settings.SessionTimeout)
+		case err == nil || errors.Is(err, kafkago.RebalanceInProgress) || errors.Is(err, kafkago.MemberIDRequired):
+			pause.Reset()
+			continue
+		case errors.Is(err, kafkago.UnknownMemberId):
+			m.id = ""
+			m.keepOnly(nil)
+		case time.Since(m.lastContact) > c.settings.SessionTimeout:
+			m.keepOnly(nil)
+		}
+		c.log.Debug("joining the group again", "group", group, "cause", err)
+		_ = pause.Wait(ctx)
+	}
+}
+
+type member struct {
+	client      *Client
+	group, id   string
+	work        Work
+	running     map[string]*runningUnit
+	lastContact time.Time
+	joins       int
+}
+
+type runningUnit struct {
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// share is a member's subscription (what it runs) or its assignment (what it shall run).
+type share struct {
+	Units []string `json:"units"`
+	// Join makes each subscription new, since a broker starts no rebalance for an unchanged one.
+	Join int `json:"join,omitempty"`
+}
+
+// joinAndStay returns nil when this member wants another round.
+func (m *member) joinAndStay(ctx context.Context) error {
+	joined, err := m.join(ctx)
+	if err != nil {
+		return err
+	}
+	units := m.work.Units()
+	assigned, err := m.sync(ctx, joined, units)
+	if err != nil {
+		return err
+	}
+	m.lastContact = time.Now()
+	released := m.keepOnly(assigned)
+	for _, unit := range assigned {
+		m.start(ctx, unit)
+	}
+	for !released && (joined.LeaderID != m.id || len(m.work.Units()) == len(units)) {
+		if err := m.heartbeat(ctx, joined.GenerationID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *member) join(ctx context.Context) (*joingroup.Response, error) {
+	m.joins++
+	subscription, _ := json.Marshal(share{Units: slices.Sorted(maps.Keys(m.running)), Join: m.joins})
+	session := m.client.settings.SessionTimeout
+	joined, err := roundTrip[*joingroup.Response](ctx, m.client, &joingroup.Request{
+		GroupID: m.group, MemberID: m.id, ProtocolType: protocolType,
+		SessionTimeoutMS: int32(session.Milliseconds()), RebalanceTimeoutMS: int32(2 * session.Milliseconds()),
+		Protocols: []joingroup.RequestProtocol{{Name: protocolName, Metadata: subscription}},
+	}, 2*session)
+	if err != nil {
+		return nil, err
+	}
+	if joined.MemberID != "" {
+		m.id = joined.MemberID
+	}
+	return joined, refusal(joined.ErrorCode, "join group "+m.group)
+}
+
+func (m *member) sync(ctx context.Context, joined *joingroup.Response, units []string) ([]string, error) {
+	request := &syncgroup.Request{GroupID: m.group, GenerationID: joined.GenerationID, MemberID: m.id, ProtocolType: protocolType, ProtocolName: protocolName}
+	if joined.LeaderID == m.id {
+		owned := map[string][]string{}
+		for _, other := range joined.Members {
+			var subscription share
+			if err := json.Unmarshal(other.Metadata, &subscription); err != nil {
+				return nil, fmt.Errorf("read a member of group %s: %w", m.group, err)
+			}
+			owned[other.MemberID] = subscription.Units
+		}
+		for id, assigned := range balance(units, owned) {
+			assignment, _ := json.Marshal(share{Units: assigned})
+			request.Assignments = append(request.Assignments, syncgroup.RequestAssignment{MemberID: id, Assignment: assignment})
+		}
+	}
+	synced, err := roundTrip[*syncgroup.Response](ctx, m.client, request, m.client.settings.SessionTimeout)
+	if err != nil {
+		return nil, err
+	}
+	if err := refusal(synced.ErrorCode, "join group "+m.group); err != nil {
+		return nil, err
+	}
+	var assignment share
+	err = json.Unmarshal(synced.Assignments, &assignment)
+	return assignment.Units, err
+}
+
+func (m *member) heartbeat(ctx context.Context, generation int32) error {
+	if err := retry.Sleep(ctx, heartbeatInterval); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.client.settings.SessionTimeout)
+	defer cancel()
+	beat, err := roundTrip[*heartbeat.Response](ctx, m.client, &heartbeatRequest{GroupID: m.group, GenerationID: generation, MemberID: m.id}, 0)
+	if err != nil {
+		return err
+	}
+	if beat.ErrorCode == 0 {
+		m.lastContact = time.Now()
+	}
+	return refusal(beat.ErrorCode, "stay in group "+m.group)
+}
+
+func (m *member) start(ctx context.Context, unit string) {
+	if m.running[unit] != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(ctx)
+	started := &runningUnit{stop: stop, stopped: make(chan struct{})}
+	m.running[unit] = started
+	go func() {
+		defer close(started.stopped)
+		m.work.Run(ctx, unit)
+	}()
+}
+
+// keepOnly stops all other units, waits for them, and reports whether there were any.
+func (m *member) keepOnly(units []string) (released bool) {
+	leaving := maps.Clone(m.running)
+	for _, unit := range units {
+		delete(leaving, unit)
+	}
+	for _, unit := range leaving {
+		unit.stop()
+	}
+	for name, unit := range leaving {
+		<-unit.stopped
+		delete(m.running, name)
+	}
+	return len(leaving) > 0
+}
+
+// leave hands the units on at once. If it fails, the session timeout does the same later.
+func (m *member) leave() {
+	m.keepOnly(nil)
+	ctx, cancel := context.WithTimeout(m.client.alive, time.Second)
+	defer cancel()
+	if m.id != "" {
+		_, _ = roundTrip[*leavegroup.Response](ctx, m.client, &leavegroup.Request{GroupID: m.group, Members: []leavegroup.RequestMember{{MemberID: m.id}}}, 0)
+	}
+}
