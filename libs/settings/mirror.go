@@ -39,14 +39,14 @@ const (
 type MirrorTable struct {
 	// Mode says what becomes of deleted and changed rows. Empty: ModeMirror.
 	Mode string `yaml:"mode"`
-	// OnDrop says what follows DROP TABLE in the source. Empty: OnDropDrop.
+	// OnDrop says what follows DROP TABLE in the source. Empty: OnDropDrop in ModeMirror, else OnDropKeep.
 	OnDrop string `yaml:"on_drop"`
 	// Existing says what to do with a table that holds rows from elsewhere. ExistingAdopt keeps them, and
 	// ExistingReplace sets the table aside and starts a new one. Empty: the table stops.
 	Existing string `yaml:"existing"`
 	// Indexes says how the source's other indexes are mirrored. Empty: IndexesPlain.
 	Indexes string `yaml:"indexes"`
-	// TextColumns are stored as their canonical text, which holds every value. "*" names all columns that need it.
+	// TextColumns are stored as their canonical text, which holds every value. "*" names all numbers and times.
 	TextColumns []string `yaml:"text_columns"`
 	// RoundColumns may lose the digits of a fraction that their MySQL type cannot hold. "*" names all.
 	RoundColumns []string `yaml:"round_columns"`

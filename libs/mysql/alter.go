@@ -1,0 +1,276 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// CreateDatabase returns the statement that makes a database if it is missing.
+func CreateDatabase(name string) string {
+	return fmt.Sprintf("CREATE DATABASE IF NOT EXISTS %s COLLATE %s", Quote(name), collation)
+}
+
+// Create returns the statement that makes the table.
+func (l *Layout) Create(comment string) string {
+	var clauses []string
+	for i := range l.Columns {
+		clauses = append(clauses, l.Columns[i].clause())
+	}
+	clauses = append(clauses, l.keyClauses()...)
+	for _, index := range l.Indexes {
+		clauses = append(clauses, l.indexClause(index))
+	}
+	return fmt.Sprintf("CREATE TABLE %s (\n  %s\n) ENGINE=InnoDB ROW_FORMAT=DYNAMIC COLLATE=%s COMMENT=%s",
+		l.Name.Quoted(), strings.Join(clauses, ",\n  "), collation, AppendString(nil, comment))
+}
+
+// clause declares the whole column, since MySQL forgets whatever a change leaves out.
+func (c *Column) clause() string {
+	clause := Quote(c.Name) + " " + c.Type.String()
+	if c.Type.ASCII {
+		clause += " COLLATE ascii_bin"
+	} else if c.Type.isText() {
+		clause += " COLLATE " + collation
+	}
+	if c.NotNull {
+		clause += " NOT NULL"
+	}
+	return clause
+}
+
+// Change leads from one layout to another of the same generation, however many DDL statements lie between them.
+type Change struct {
+	From, To *Layout
+}
+
+// before returns the column of From that became c, or nil if c is new.
+func (ch Change) before(c *Column) *Column { return ch.From.find(c.source.ID) }
+
+func (l *Layout) find(id int) *Column {
+	if place := slices.IndexFunc(l.Columns, func(c Column) bool { return c.source.ID == id }); place >= 0 {
+		return &l.Columns[place]
+	}
+	return nil
+}
+
+// Alter returns the one statement that makes the change, or "" if the table's declaration stays the same. Being one
+// statement, it happens wholly or not at all. `actual` is the table as it is, whose indexes its users may have changed.
+func (ch Change) Alter(actual *Actual) string {
+	clauses := slices.Concat(ch.columnClauses(), ch.keyClauses(), ch.indexClauses(actual))
+	if len(clauses) == 0 {
+		return ""
+	}
+	return "ALTER TABLE " + ch.To.Name.Quoted() + " " + strings.Join(clauses, ", ")
+}
+
+func (ch Change) columnClauses() (clauses []string) {
+	for _, old := range ch.From.Columns {
+		if ch.To.find(old.source.ID) == nil {
+			clauses = append(clauses, "DROP COLUMN "+Quote(old.Name))
+		}
+	}
+	place := "FIRST"
+	for i := range ch.To.Columns {
+		c := &ch.To.Columns[i]
+		switch old := ch.before(c); {
+		case old == nil:
+			clauses = append(clauses, ch.addClause(c)+" "+place)
+		case old.Type != c.Type || old.NotNull != c.NotNull:
+			clauses = append(clauses, "CHANGE COLUMN "+Quote(old.Name)+" "+c.clause())
+		case old.Name != c.Name:
+			clauses = append(clauses, "RENAME COLUMN "+Quote(old.Name)+" TO "+Quote(c.Name))
+		}
+		place = "AFTER " + Quote(c.Name)
+	}
+	return clauses
+}
+
+func (ch Change) addClause(c *Column) string {
+	clause := "ADD COLUMN " + c.clause()
+	if !c.source.Fill.IsNull() && !c.Type.isLarge() {
+		clause += " DEFAULT " + string(c.AppendLiteral(nil, c.source.Fill))
+	}
+	// Recovery tells that a statement ran by the change in the table's declaration, so there must be one.
+	if slices.ContainsFunc(ch.From.Columns, func(old Column) bool { return old.Name == c.Name }) {
+		clause += fmt.Sprintf(" COMMENT 'column %d, after an earlier one of this name'", c.source.ID)
+	}
+	return clause
+}
+
+// sameColumns reports whether places of From and places of To name the same columns.
+func (ch Change) sameColumns(from, to []int) bool {
+	return slices.EqualFunc(from, to, func(a, b int) bool { return ch.From.Columns[a].source.ID == ch.To.Columns[b].source.ID })
+}
+
+// keyClauses restate a key that changes, where MySQL left to itself would shrink it.
+func (ch Change) keyClauses() (clauses []string) {
+	from, to := ch.From.primaryKey(), ch.To.primaryKey()
+	sameDeclaration := func(a, b int) bool { return ch.From.Columns[a].clause() == ch.To.Columns[b].clause() }
+	if hashed := ch.From.hashesKey() || ch.To.hashesKey(); ch.sameColumns(from, to) && (!hashed || slices.EqualFunc(from, to, sameDeclaration)) {
+		return nil
+	}
+	if len(from) > 0 {
+		clauses = append(clauses, "DROP PRIMARY KEY")
+	}
+	if ch.From.hashesKey() {
+		clauses = append(clauses, "DROP COLUMN "+hashColumn)
+	}
+	for _, clause := range ch.To.keyClauses() {
+		clauses = append(clauses, "ADD "+clause)
+	}
+	return clauses
+}
+
+func (ch Change) indexClauses(actual *Actual) (clauses []string) {
+	same := func(from, to Index) bool {
+		return from.Name == to.Name && from.Unique == to.Unique && slices.EqualFunc(from.Parts, to.Parts, func(a, b IndexPart) bool {
+			return a.Prefix == b.Prefix && ch.sameColumns([]int{a.Column}, []int{b.Column})
+		})
+	}
+	var dropped []string
+	for _, from := range ch.From.Indexes {
+		if actual.hasIndex(from.Name) && !slices.ContainsFunc(ch.To.Indexes, func(to Index) bool { return same(from, to) }) {
+			clauses, dropped = append(clauses, "DROP INDEX "+Quote(from.Name)), append(dropped, strings.ToLower(from.Name))
+		}
+	}
+	for _, to := range ch.To.Indexes {
+		nameIsFree := !actual.hasIndex(to.Name) || slices.Contains(dropped, strings.ToLower(to.Name))
+		if nameIsFree && !slices.ContainsFunc(ch.From.Indexes, func(from Index) bool { return same(from, to) }) {
+			clauses = append(clauses, "ADD "+ch.To.indexClause(to))
+		}
+	}
+	return clauses
+}
+
+// Vet looks at the stored rows, and returns a *table.Fault if Alter would round, cut or invent a value. Where a
+// column outside the key is to be NOT NULL and would hold NULLs, Vet changes To so that it stays nullable.
+func (ch Change) Vet(ctx context.Context, db Querier) error {
+	if ch.From.Mode != ch.To.Mode && ch.From.Mode != settings.ModeMirror {
+		return &table.Fault{
+			Table: ch.To.Definition.Name, Cause: fmt.Sprintf("going from mode %s to %s would lose what the table has kept", ch.From.Mode, ch.To.Mode),
+			Remedy: "put back " + ch.To.Setting("mode: "+ch.From.Mode) + ", or rename the table in MySQL to have a new one made",
+		}
+	}
+	for place := range ch.To.Columns {
+		if err := ch.vetColumn(ctx, db, place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reload is the remedy for stored rows that stand in the way of a change.
+const Reload = "empty the table in MySQL, then run `redoflow resnapshot` for its source table and `redoflow retry`"
+
+func (ch Change) vetColumn(ctx context.Context, db Querier, place int) error {
+	c := &ch.To.Columns[place]
+	old, fill := ch.before(c), c.source.Fill
+	if why := c.check(fill); old == nil && !fill.IsNull() && why != fits {
+		return ch.To.explain(place, fill, why)
+	}
+	nulls, bent := "", ""
+	switch {
+	case old == nil && c.NotNull && (fill.IsNull() || c.Type.isLarge()):
+		nulls = "TRUE"
+	case old != nil && c.NotNull && !old.NotNull:
+		nulls = Quote(old.Name) + " IS NULL"
+	}
+	if old != nil {
+		bent = ch.bentBy(old, place)
+	}
+	hasNulls, err := HasRow(ctx, db, ch.From.Name, nulls)
+	if err != nil {
+		return err
+	}
+	hasBent, err := HasRow(ctx, db, ch.From.Name, bent)
+	fault := &table.Fault{Table: ch.To.Definition.Name, Column: c.source.Name, Remedy: Reload}
+	switch {
+	case hasBent:
+		fault.Cause = fmt.Sprintf("stored values would not survive the change from %s to %s", old.Type, c.Type)
+		fault.Remedy = "if a setting or a rule changed the type, put it back; or " + Reload
+		return fault
+	case hasNulls && slices.Contains(ch.To.Definition.Key, place):
+		fault.Cause = "the column joins the key, and stored rows have no value in it"
+		return fault
+	case hasNulls:
+		c.NotNull = false
+	}
+	return err
+}
+
+// HasRow reports whether a row of the table meets a condition. No row meets the empty condition.
+func HasRow(ctx context.Context, db Querier, name TableName, condition string) (found bool, err error) {
+	if condition != "" {
+		err = db.QueryRowContext(ctx, fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM %s WHERE %s)", name.Quoted(), condition)).Scan(&found)
+	}
+	return found, err
+}
+
+// bentBy returns the condition for stored values that MySQL would change in silence, or "" if there can be none.
+func (ch Change) bentBy(old *Column, place int) string {
+	c := &ch.To.Columns[place]
+	name, from, to := Quote(old.Name), old.Type, c.Type
+	switch {
+	case to.holds(from) || (c.Rounds && !from.isString() && old.source.Type.Kind() == c.source.Type.Kind()):
+		return ""
+	case from.isExact() && to.isExact():
+		return fmt.Sprintf("%s <> TRUNCATE(%[1]s, %d)", name, to.Scale)
+	case from.Family == DateTime && to.Family == DateTime:
+		return fmt.Sprintf("MICROSECOND(%s) %% %d <> 0", name, nanosPerUnit[to.Scale]/1000)
+	case (from.isText() && to.isText()) || (from.isBinary() && to.isBinary()):
+		return fmt.Sprintf("CHAR_LENGTH(%s) > %d", name, to.Length)
+	case to.isText() && (from.isExact() || from.Family == DateTime):
+		return ""
+	case to.isText() && from.Family == Double && !slices.Contains(ch.To.Identity(), place):
+		// MySQL's spelling of a float reads back the same, but a row could not be found by it.
+		return ""
+	}
+	return name + " IS NOT NULL"
+}
+
+// Repairs returns the updates that must follow Alter, where MySQL leaves stored values other than Oracle does.
+func (ch Change) Repairs() (statements []string) {
+	for i := range ch.To.Columns {
+		c := &ch.To.Columns[i]
+		if repaired := ch.repair(c); repaired != "" {
+			statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = %s", ch.To.Name.Quoted(), Quote(c.Name), repaired))
+		}
+	}
+	return statements
+}
+
+func (ch Change) repair(c *Column) string {
+	old, name := ch.before(c), Quote(c.Name)
+	switch {
+	case old == nil && c.Type.isLarge() && !c.source.Fill.IsNull():
+		return string(c.AppendLiteral(nil, c.source.Fill))
+	case old == nil || !c.Type.isText() || c.Type.Family == Char:
+		return ""
+	case !old.Type.isString() && old.Type.Scale > 0:
+		return fmt.Sprintf("TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %s))", name)
+	case isPadded(c.source.Type) && (old.source.Type != c.source.Type || old.Type.Family == Char):
+		return ch.To.padded(name, c.source.Type)
+	case old.Type.Family == Char:
+		return ch.To.padded(name, old.source.Type)
+	}
+	return ""
+}
+
+// multiByteCharsets gives MySQL's name for each source character set whose characters differ in width.
+var multiByteCharsets = map[string]string{
+	"UTF-8": "utf8mb4", "GBK": "gbk", "GB18030": "gb18030", "BIG5": "big5", "SHIFT_JIS": "cp932", "EUC-JP": "eucjpms", "EUC-KR": "euckr",
+}
+
+func (l *Layout) padded(name string, to value.Type) string {
+	length := "CHAR_LENGTH(" + name + ")"
+	if charset, varies := multiByteCharsets[l.sourceCharset().String()]; varies && countsBytes(to) {
+		length = fmt.Sprintf("LENGTH(CONVERT(%s USING %s))", name, charset)
+	}
+	return fmt.Sprintf("CONCAT(%s, REPEAT(' ', %d - %s))", name, to.Length, length)
+}

@@ -1,0 +1,149 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// InnoDB's limits on indexes.
+const (
+	mostIndexes   = 64
+	mostParts     = 16
+	widestIndex   = 3072
+	matchingWidth = 128 // of each string in the index that finds rows with no usable primary key
+)
+
+const (
+	hashColumn    = ownPrefix + "key"
+	matchingIndex = ownPrefix + "match"
+)
+
+// Index is an index other than the primary key.
+type Index struct {
+	Name   string      `json:"name"`
+	Unique bool        `json:"unique,omitempty"`
+	Parts  []IndexPart `json:"parts"`
+}
+
+// IndexPart is a column of an index, by its place in the layout.
+type IndexPart struct {
+	Column int `json:"column"`
+	// Prefix is how much of a string is indexed. Zero: all of it.
+	Prefix int `json:"prefix,omitempty"`
+}
+
+// primaryKey returns the places of the columns that tell stored rows apart.
+func (l *Layout) primaryKey() []int {
+	if l.Mode == settings.ModeHistory {
+		return append(slices.Clone(l.Definition.Key), len(l.Columns)-1)
+	}
+	return l.Definition.Key
+}
+
+// hashesKey reports whether the key is past InnoDB's limits, so that a hash of it is the primary key.
+func (l *Layout) hashesKey() bool {
+	key, width := l.primaryKey(), 0
+	for _, place := range key {
+		width += l.Columns[place].Type.width()
+	}
+	return len(key) > mostParts || width > widestIndex
+}
+
+func (l *Layout) chooseIndexes(choice string) []Index {
+	var indexes []Index
+	if identity := l.Identity(); len(identity) > 0 && (len(l.Definition.Key) == 0 || l.hashesKey()) {
+		indexes = append(indexes, Index{Name: matchingIndex, Parts: l.parts(identity, matchingWidth)})
+	}
+	if choice == settings.IndexesNone {
+		return indexes
+	}
+	var names []string
+	for _, source := range l.Definition.Indexes {
+		names = append(names, source.Name)
+	}
+	for i, name := range distinctNames(names) {
+		source := l.Definition.Indexes[i]
+		if len(indexes) == mostIndexes-1 || len(source.Columns) == 0 || slices.Equal(source.Columns, l.Definition.Key) {
+			continue
+		}
+		index := Index{Name: name, Parts: l.parts(source.Columns, widestIndex)}
+		inexact := func(part IndexPart) bool { return part.Prefix > 0 || l.Columns[part.Column].Rounds }
+		index.Unique = source.Unique && choice == settings.IndexesUnique && l.Mode == settings.ModeMirror &&
+			len(index.Parts) == len(source.Columns) && !slices.ContainsFunc(index.Parts, inexact)
+		indexes = append(indexes, index)
+	}
+	return indexes
+}
+
+// parts indexes as much of the columns as InnoDB takes, and at most widest bytes of any one string.
+func (l *Layout) parts(places []int, widest int) []IndexPart {
+	places = places[:min(len(places), mostParts)]
+	total := 0
+	for _, place := range places {
+		total += l.Columns[place].Type.width()
+	}
+	if total > widestIndex {
+		widest = min(widest, widestIndex/len(places))
+	}
+	parts := make([]IndexPart, len(places))
+	for i, place := range places {
+		parts[i].Column = place
+		if t := l.Columns[place].Type; t.width() > widest {
+			parts[i].Prefix = widest / t.unitWidth()
+		}
+	}
+	return parts
+}
+
+func (l *Layout) indexClause(index Index) string {
+	parts := make([]string, len(index.Parts))
+	for i, part := range index.Parts {
+		if parts[i] = Quote(l.Columns[part.Column].Name); part.Prefix > 0 {
+			parts[i] += fmt.Sprintf("(%d)", part.Prefix)
+		}
+	}
+	clause := fmt.Sprintf("INDEX %s (%s)", Quote(index.Name), strings.Join(parts, ", "))
+	if index.Unique {
+		return "UNIQUE " + clause
+	}
+	return clause
+}
+
+// keyClauses declare the primary key, if there is one.
+func (l *Layout) keyClauses() []string {
+	key := l.QuotedNames(l.primaryKey())
+	switch {
+	case len(key) == 0:
+		return nil
+	case !l.hashesKey():
+		return []string{"PRIMARY KEY (" + strings.Join(key, ", ") + ")"}
+	}
+	for i, name := range key {
+		key[i] = "SHA2(" + name + ", 256)"
+	}
+	return []string{
+		fmt.Sprintf("%s binary(32) AS (UNHEX(SHA2(CONCAT(%s), 256))) STORED NOT NULL /*!80023 INVISIBLE */", hashColumn, strings.Join(key, ", ")),
+		"PRIMARY KEY (" + hashColumn + ")",
+	}
+}
+
+// QuotedNames returns the names of the columns at those places, for a statement.
+func (l *Layout) QuotedNames(places []int) []string {
+	names := make([]string, len(places))
+	for i, place := range places {
+		names[i] = Quote(l.Columns[place].Name)
+	}
+	return names
+}
+
+// ColumnList returns the names of columns, for a statement.
+func ColumnList(columns []Column) string {
+	names := make([]string, len(columns))
+	for i := range columns {
+		names[i] = Quote(columns[i].Name)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,92 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/redoflow/redoflow/libs/charset"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Querier is a pool, a connection or a transaction.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// Rows streams the table's live rows in the definition's shape, in the order of the primary key. The Row is reused.
+func (l *Layout) Rows(ctx context.Context, db Querier) iter.Seq2[table.Row, error] {
+	return func(yield func(table.Row, error) bool) {
+		if err := l.scan(ctx, db, func(row table.Row) bool { return yield(row, nil) }); err != nil {
+			yield(nil, fmt.Errorf("read %s: %w", l.Name, err))
+		}
+	}
+}
+
+func (l *Layout) scan(ctx context.Context, db Querier, visit func(table.Row) bool) error {
+	columns := l.SourceColumns()
+	query := fmt.Sprintf("SELECT %s FROM %s WHERE %s", ColumnList(columns), l.Name.Quoted(), l.Live())
+	if key := l.Definition.Key; len(key) > 0 && !l.hashesKey() {
+		query += " ORDER BY " + strings.Join(l.QuotedNames(key), ", ")
+	}
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	row, cells, targets := make(table.Row, len(columns)), make([]sql.RawBytes, len(columns)), make([]any, len(columns))
+	for i := range cells {
+		targets[i] = &cells[i]
+	}
+	source := l.sourceCharset()
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		for i, cell := range cells {
+			if row[i], err = columns[i].parse(cell, source); err != nil {
+				return fmt.Errorf("column %s: %w", columns[i].Name, err)
+			}
+		}
+		if !visit(row) {
+			return nil
+		}
+	}
+	return rows.Err()
+}
+
+func (c *Column) parse(cell []byte, source charset.Charset) (value.Value, error) {
+	switch kind := c.source.Type.Kind(); {
+	case cell == nil:
+		return value.Null(), nil
+	case kind == value.KindBytes:
+		return value.Bytes(string(cell)), nil
+	case kind == value.KindBool:
+		return value.Bool(string(cell) != "0"), nil
+	case c.Type.Family == Char:
+		return value.Text(string(cell) + strings.Repeat(" ", c.missingBlanks(cell, source))), nil
+	case c.Type.Scale > 0 && kind == value.KindNumber:
+		// Without its padding, most numbers take the parser's short path.
+		return value.ParseNumber(strings.TrimRight(string(cell), "0"))
+	default:
+		return value.Parse(kind, string(cell))
+	}
+}
+
+// missingBlanks counts the padding that Oracle keeps and MySQL's CHAR drops.
+func (c *Column) missingBlanks(text []byte, source charset.Charset) int {
+	length := utf8.RuneCount(text)
+	if countsBytes(c.source.Type) && length != len(text) {
+		if encoded, err := source.Encoding().NewEncoder().Bytes(text); err == nil {
+			length = len(encoded)
+		}
+	}
+	return max(c.source.Type.Length-length, 0)
+}
+
+func countsBytes(padded value.Type) bool { return padded.Base == value.Char && !padded.InCharacters }
