@@ -1,0 +1,110 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/expr/calendar"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// assemble makes a value of the fields that were read. Nothing rolls over, and fields that overlap must agree.
+func (in *reading) assemble(now time.Time) (value.Value, error) {
+	c, err := in.date(now)
+	if err == nil {
+		err = in.setTime(&c)
+	}
+	if err == nil {
+		err = c.Validate()
+	}
+	if err != nil {
+		return value.Null(), err
+	}
+	for i := range in.model.elements {
+		if f := in.model.elements[i].field; f < fraction && in.given[f] && in.numbers[f] != f.of(c) {
+			return value.Null(), fmt.Errorf("its %s contradicts the rest", in.model.elements[i].text)
+		}
+	}
+	if c = calendar.Existing(c); in.base != value.TimestampTZ {
+		return value.Time(c), nil
+	}
+	return in.zoned(c, now.Location())
+}
+
+func (in *reading) or(f field, absent int) int {
+	if in.given[f] {
+		return in.numbers[f]
+	}
+	return absent
+}
+
+func (in *reading) date(now time.Time) (value.Civil, error) {
+	const lastJulianDay = 5373484
+	thisYear, thisMonth, _ := now.Date()
+	in.numbers[year] = in.fullYear(thisYear)
+	c := value.Civil{Year: in.numbers[year], Month: in.or(month, int(thisMonth)), Day: in.or(dayOfMonth, 1)}
+	switch {
+	case in.given[julianDay]:
+		if day := in.numbers[julianDay]; day < 1 || day > lastJulianDay {
+			return c, fmt.Errorf("J must be from 1 to %d", lastJulianDay)
+		}
+		c = calendar.FromDay(in.numbers[julianDay])
+	case in.given[dayOfYear]:
+		if c = calendar.FromDay(calendar.FirstOf(c.Year, 1) + in.numbers[dayOfYear] - 1); c.Year != in.numbers[year] {
+			return c, fmt.Errorf("the year %d has no day %d", in.numbers[year], in.numbers[dayOfYear])
+		}
+	}
+	return c, nil
+}
+
+// fullYear completes a short year from the current one.
+func (in *reading) fullYear(current int) int {
+	n, e := in.or(year, current), &in.yearElement
+	switch {
+	case !in.given[year]:
+	case e.style == pivoted && in.yearDigits <= 2:
+		// 00 to 49 come after the nearest turn of a century, and 50 to 99 before it.
+		n += (current+50)/100*100 - n/50*100
+	case e.digits < 4 && in.yearDigits <= e.digits:
+		n += current - current%powersOfTen[e.digits]
+	}
+	if in.numbers[era] == 2 {
+		return -n
+	}
+	return n
+}
+
+func (in *reading) setTime(c *value.Civil) error {
+	if in.given[hour] && in.hourElement.style == twelveHour {
+		if in.numbers[hour] < 1 || in.numbers[hour] > 12 {
+			return errors.New("HH must be from 1 to 12; HH24 reads 0 to 23")
+		}
+		if in.given[half] {
+			in.numbers[hour] = in.numbers[hour]%12 + 12*(in.numbers[half]-1)
+		}
+	}
+	in.given[half] = false // It has had its effect.
+	elapsed := in.numbers[secondOfDay]
+	c.Hour, c.Minute, c.Second = in.or(hour, elapsed/3600), in.or(minute, elapsed/60%60), in.or(second, elapsed%60)
+	c.Nano = in.numbers[fraction]
+	return nil
+}
+
+func (in *reading) zoned(c value.Civil, session *time.Location) (value.Value, error) {
+	const farthestWest, farthestEast = -(12*60 + 59), 14 * 60
+	switch {
+	case in.region != nil:
+		return calendar.Zoned(c, in.region), nil
+	case !in.given[zoneHour] && !in.given[zoneMinute] && !in.given[zoneRegion]:
+		return calendar.Zoned(c, session), nil
+	}
+	offset := in.numbers[zoneHour]*60 + in.numbers[zoneMinute]
+	if in.west {
+		offset = -offset
+	}
+	if in.numbers[zoneMinute] > 59 || offset < farthestWest || offset > farthestEast {
+		return value.Null(), errors.New("the zone must be from -12:59 to +14:00, with minutes below 60")
+	}
+	return value.ZonedTime(c, offset), nil
+}
