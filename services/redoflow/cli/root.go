@@ -2,6 +2,13 @@ package cli
 
 import "github.com/spf13/cobra"
 
+// commands holds the constructor of each command. A command's file adds its own.
+var commands []func(*app) *cobra.Command
+
+func register(constructors ...func(*app) *cobra.Command) {
+	commands = append(commands, constructors...)
+}
+
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "redoflow",
@@ -14,5 +21,8 @@ func newRoot(a *app) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	a.addLogFlags(root)
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand(a))
+	}
 	return root
 }
