@@ -1,0 +1,155 @@
+// Package oracle is typed access to an Oracle database: its redo, through LogMiner, its dictionary,
+// and its tables as of an SCN. It decides nothing and retries nothing; Classify says what an error
+// calls for. The SQL itself is in package statement.
+package oracle
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	goora "github.com/sijms/go-ora/v2"
+	"github.com/sijms/go-ora/v2/configurations"
+	"github.com/sijms/go-ora/v2/converters"
+
+	"github.com/redoflow/redoflow/libs/retry"
+)
+
+// Connector is what redoflow needs of a driver, beyond database/sql.
+type Connector interface {
+	driver.Connector
+	// Dialer sets how sockets are opened.
+	Dialer(configurations.DialerContext)
+	// Converter sets how text in the database's character set is decoded.
+	Converter(converters.IStringConverter)
+}
+
+// Driver makes the connector for one session. Tests replace it with a simulator's.
+type Driver func(url string) Connector
+
+// GoOra is the Driver for real databases.
+func GoOra(url string) Connector {
+	return goOraConnector{goora.NewConnector(url).(*goora.OracleConnector)}
+}
+
+type goOraConnector struct{ *goora.OracleConnector }
+
+func (c goOraConnector) Converter(text converters.IStringConverter) {
+	goora.SetStringConverter(c, text, nil)
+}
+
+// Options are the choices that a URL cannot hold.
+type Options struct {
+	// Driver is GoOra if nil.
+	Driver Driver
+	// PDB names the container of the tables, when the URL leads to the root of a container database.
+	PDB string
+}
+
+// Database opens sessions. It holds no connection itself, and is safe for concurrent use.
+type Database struct {
+	url     *url.URL
+	options Options
+	// text is set once the database is known not to speak UTF-8.
+	text atomic.Pointer[verbatim]
+}
+
+// Open checks a URL of the form oracle://user:password@host:1521/service?OPTION=value, with
+// go-ora's options. It does not connect. No error from this package repeats the URL.
+func Open(address string, options Options) (*Database, error) {
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || parsed.Scheme != "oracle" || parsed.Host == "" || leaksPassword(parsed) {
+		return nil, retry.Permanent(errors.New("the Oracle URL is malformed; write it as oracle://user:password@host:1521/service, " +
+			"and in the user and password write # as %23, @ as %40, / as %2F, ? as %3F and % as %25"))
+	}
+	if parsed.Port() == "" {
+		parsed.Host = net.JoinHostPort(parsed.Hostname(), "1521")
+	}
+	if options.Driver == nil {
+		options.Driver = GoOra
+	}
+	return &Database{url: parsed, options: options}, nil
+}
+
+// leaksPassword reports whether an unescaped character has pushed part of the login into another part of the URL.
+func leaksPassword(u *url.URL) bool {
+	firstOption, _, _ := strings.Cut(u.RawQuery, "=")
+	return u.Fragment != "" || strings.Contains(u.Path+firstOption, "@") || (u.User == nil && strings.Contains(u.RawQuery, "@"))
+}
+
+// String names the host and service, and no secret.
+func (d *Database) String() string { return d.url.Host + d.url.Path }
+
+// Purpose says what a session is for.
+type Purpose uint8
+
+// The purposes.
+const (
+	// ForMining stays in the container that the URL leads to.
+	ForMining Purpose = iota
+	// ForTables moves to Options.PDB, if that is set: for the dictionary, locks, reads, lookups and the heartbeat.
+	ForTables
+	// ForLOBs is ForTables with few rows a round trip, since the driver holds each batch whole.
+	ForLOBs
+)
+
+// Connect opens a session. A refusal that will not pass, such as a wrong password, is marked retry.Permanent.
+func (d *Database) Connect(ctx context.Context, purpose Purpose) (*Session, error) {
+	session, err := d.connect(ctx, purpose)
+	if errors.Is(err, errTextChanged) {
+		session, err = d.connect(ctx, purpose)
+	}
+	if err == nil {
+		return session, nil
+	}
+	err = fmt.Errorf("connect to Oracle at %s: %w", d, err)
+	if Classify(err) == Stop || strings.Contains(err.Error(), "unknown URL option") {
+		err = retry.Permanent(err)
+	}
+	return nil, err
+}
+
+// urlFor adds the options that the user has not set.
+func (d *Database) urlFor(purpose Purpose) string {
+	prefetch := 2000
+	if purpose == ForLOBs {
+		prefetch = 8
+	}
+	options := url.Values{"PREFETCH_ROWS": {strconv.Itoa(prefetch)}, "PROGRAM": {"redoflow"}}
+	for name, values := range d.url.Query() {
+		options[strings.ToUpper(name)] = values
+	}
+	// Times are read field by field, and in a zone with daylight saving some would shift.
+	options.Set("SERVER LOCATION", "UTC")
+	complete := *d.url
+	complete.RawQuery = options.Encode()
+	return complete.String()
+}
+
+// socket dials for one session, and can cut its line: the driver does not watch a context while it fetches.
+type socket struct {
+	line context.Context
+	cut  context.CancelFunc
+}
+
+func newSocket() socket {
+	line, cut := context.WithCancel(context.Background())
+	return socket{line, cut}
+}
+
+func (s socket) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	// Keep-alive probes, which are on by default, find a peer that vanished during a long silent scan.
+	conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+	if err == nil {
+		context.AfterFunc(s.line, func() { _ = conn.Close() })
+	}
+	return conn, cmp.Or(err, s.line.Err())
+}

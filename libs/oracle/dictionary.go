@@ -1,0 +1,230 @@
+package oracle
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle/statement"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// ErrNoTable is wrapped by errors about a table that the dictionary lacks.
+var ErrNoTable = errors.New("no such table")
+
+// Listed is a table in a list.
+type Listed struct {
+	Name table.Name
+	// Rows is the optimizer's estimate; 0 without statistics.
+	Rows int64
+}
+
+// Tables lists the tables that hold logged rows, by name. Those of Oracle's own schemas are left out.
+func (s *Session) Tables(ctx context.Context) (tables []Listed, err error) {
+	err = s.query(ctx, "list the tables", statement.Tables, nil, func(r *record) {
+		tables = append(tables, Listed{table.Name{Owner: r.text(), Table: r.text()}, int64(r.uint())})
+	})
+	slices.SortFunc(tables, func(a, b Listed) int { return a.Name.Compare(b.Name) })
+	return tables, err
+}
+
+// Table is what the dictionary says of a table today. Hold a Lock, or its parts may disagree.
+type Table struct {
+	Listed
+	Charset string
+	// Object is the table's id, which changes only when it is dropped and created again.
+	Object uint64
+	// Objects are the ids that Row.Object shows for it: its own, its partitions' and, if IndexOrganized, its index's.
+	Objects []uint64
+	// LastDDL is the host's wall clock, labelled UTC.
+	LastDDL                   time.Time
+	IndexOrganized, NoLogging bool
+	// Logging is the table's own; see also Identity.Logging.
+	Logging Logging
+	// Columns are all of them, in the order in which they were added.
+	Columns []Column
+	// Constraints are the enabled and validated primary and unique keys.
+	Constraints []Index
+	// Indexes are those over plain columns, the constraints' own included.
+	Indexes []Index
+}
+
+// Column is a column as the dictionary has it.
+type Column struct {
+	Name              string
+	Type              value.Type
+	NotNull, Identity bool
+	// Virtual columns are computed. System ones are Oracle's own, or were SET UNUSED. Neither is captured.
+	Virtual, System bool
+	// Segment is the n of "COL n" in a raw redo row; 0 if the column is not stored.
+	Segment int
+}
+
+// Index is an index or a constraint.
+type Index struct {
+	Name            string
+	Primary, Unique bool
+	Columns         []string
+}
+
+// Describe reads a table's entry in the dictionary.
+func (s *Session) Describe(ctx context.Context, name table.Name) (*Table, error) {
+	t := &Table{Listed: Listed{Name: name}, Charset: s.Server.Charset}
+	doing, args := "describe "+name.String(), []any{name.Owner, name.Table}
+	err := s.queryOne(ctx, doing, statement.Table, args, func(r *record) {
+		t.Rows, t.IndexOrganized, t.NoLogging, t.Object, t.LastDDL = int64(r.uint()), r.is("IOT"), r.is("NO"), r.uint(), r.time()
+	})
+	if err != nil {
+		return nil, orNoTable(name, err)
+	}
+	columns := statement.Columns
+	if s.Server.Release < 12 {
+		columns = statement.Columns11g
+	}
+	for _, part := range []struct {
+		text string
+		args []any
+		read func(*record)
+	}{
+		{columns, args, func(r *record) { t.Columns = append(t.Columns, readColumn(r)) }},
+		{statement.Constraints, args, func(r *record) { t.Constraints = readIndexColumn(t.Constraints, r) }},
+		{statement.Indexes, args, func(r *record) { t.Indexes = readIndexColumn(t.Indexes, r) }},
+		{statement.LogGroups, args, func(r *record) { t.Logging = max(t.Logging, logGroups[r.text()]) }},
+		{statement.Objects, slices.Concat(args, args), func(r *record) { t.Objects = append(t.Objects, r.uint()) }},
+	} {
+		if err := s.query(ctx, doing, part.text, part.args, part.read); err != nil {
+			return nil, err
+		}
+	}
+	if len(t.Columns) == 0 { // It was dropped meanwhile.
+		return nil, orNoTable(name, sql.ErrNoRows)
+	}
+	return t, nil
+}
+
+var logGroups = map[string]Logging{"PRIMARY KEY LOGGING": KeyLogging, "ALL COLUMN LOGGING": AllLogging}
+
+func orNoTable(name table.Name, err error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return fmt.Errorf("%s: %w", name, ErrNoTable)
+	}
+	return err
+}
+
+func readColumn(r *record) Column {
+	c := Column{Name: r.text(), Type: readType(r), NotNull: r.is("N")}
+	// An invisible column is hidden too, but keeps the name that its user gave it.
+	c.System = r.is("YES") && (strings.HasPrefix(c.Name, "SYS_") || c.Name == "ORA_ARCHIVE_STATE" || strings.Contains(c.Name, `"."`))
+	// XMLTYPE shows as virtual, over a hidden column that stores it.
+	c.Virtual = r.is("YES") && c.Type.Base != value.XMLType
+	c.Segment, c.Identity = r.int(), r.is("YES")
+	return c
+}
+
+func readType(r *record) value.Type {
+	owner, spelled, bytes, precision := r.text(), r.text(), r.int(), r.int()
+	scale, hasScale := r.nullableInt()
+	characters, inCharacters := r.int(), r.is("C")
+	switch {
+	case owner != "" && spelled != "XMLTYPE":
+		return value.Type{Foreign: owner + "." + spelled}
+	case spelled == "NUMBER" && precision > 0:
+		spelled = fmt.Sprintf("NUMBER(%d,%d)", precision, scale)
+	case spelled == "NUMBER" && hasScale:
+		spelled = fmt.Sprintf("NUMBER(*,%d)", scale)
+	case spelled == "FLOAT":
+		spelled = fmt.Sprintf("FLOAT(%d)", precision)
+	case spelled == "NVARCHAR2" || spelled == "NCHAR":
+		spelled = fmt.Sprintf("%s(%d)", spelled, characters)
+	case (spelled == "VARCHAR2" || spelled == "CHAR") && inCharacters:
+		spelled = fmt.Sprintf("%s(%d CHAR)", spelled, characters)
+	case spelled == "VARCHAR2" || spelled == "CHAR" || spelled == "RAW" || spelled == "UROWID":
+		spelled = fmt.Sprintf("%s(%d)", spelled, bytes)
+	}
+	parsed, err := value.ParseType(spelled)
+	if err != nil {
+		return value.Type{Foreign: spelled}
+	}
+	return parsed
+}
+
+func readIndexColumn(indexes []Index, r *record) []Index {
+	name, kind := r.text(), r.text()
+	if len(indexes) == 0 || indexes[len(indexes)-1].Name != name {
+		indexes = append(indexes, Index{Name: name, Primary: kind == "P", Unique: kind != "NONUNIQUE"})
+	}
+	last := &indexes[len(indexes)-1]
+	last.Columns = append(last.Columns, r.text())
+	return indexes
+}
+
+// Definition returns the captured columns, with ids that count from 1. Its key is the primary key,
+// else the first unique constraint on NOT NULL columns. Its generation is left to the caller.
+func (t *Table) Definition() *table.Definition {
+	def := &table.Definition{Name: t.Name, Charset: t.Charset}
+	for _, c := range t.Columns {
+		if !c.Virtual && !c.System {
+			def.Columns = append(def.Columns, table.Column{ID: len(def.Columns) + 1, Name: c.Name, Type: c.Type, NotNull: c.NotNull})
+		}
+	}
+	var listed []table.Index
+	for _, index := range slices.Concat(t.Constraints, t.Indexes) {
+		places := make([]int, len(index.Columns))
+		for i, name := range index.Columns {
+			places[i] = def.Find(name)
+		}
+		repeats := func(other table.Index) bool { return slices.Equal(other.Columns, places) }
+		if slices.Contains(places, -1) || slices.ContainsFunc(listed, repeats) {
+			continue
+		}
+		listed = append(listed, table.Index{Name: index.Name, Columns: places, Unique: index.Unique})
+		isConstraint := slices.ContainsFunc(t.Constraints, func(c Index) bool { return c.Name == index.Name })
+		nullable := slices.ContainsFunc(places, func(place int) bool { return !def.Columns[place].NotNull })
+		if index.Primary || (def.Key == nil && isConstraint && !nullable) {
+			def.Key = places
+		}
+	}
+	def.Indexes = slices.DeleteFunc(listed, func(index table.Index) bool { return slices.Equal(index.Columns, def.Key) })
+	return def
+}
+
+// CreateText returns a table's CREATE TABLE statement, as DBMS_METADATA writes it. It does not hold plain indexes.
+func (s *Session) CreateText(ctx context.Context, name table.Name) (text string, err error) {
+	err = s.queryOne(ctx, "read the DDL of "+name.String(), statement.CreateText, []any{name.Owner, name.Table}, func(r *record) {
+		text = r.text()
+	})
+	return text, orNoTable(name, err)
+}
+
+// Lock runs work while ROW SHARE locks hold off DDL on the tables. DML goes on. Work may use the session.
+func (s *Session) Lock(ctx context.Context, names []table.Name, work func() error) error {
+	var tx *sql.Tx
+	err := s.call(ctx, "begin a transaction", func() (err error) {
+		// The rollback is ours to do: database/sql would otherwise start one beside a running call.
+		tx, err = s.conn.BeginTx(context.WithoutCancel(ctx), nil)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = s.exec(ctx, "lock "+names[i].String(), statement.Lock(names[i]))
+	}
+	if err == nil {
+		err = work()
+	}
+	if unlockErr := s.call(ctx, "release the locks", tx.Rollback); err == nil {
+		return unlockErr
+	}
+	return err
+}
+
+// Heartbeat commits a change to a table of the form (ID NUMBER PRIMARY KEY, BEAT TIMESTAMP WITH TIME ZONE).
+func (s *Session) Heartbeat(ctx context.Context, name table.Name) error {
+	return s.exec(ctx, "write the heartbeat to "+name.String(), statement.Heartbeat(name))
+}

@@ -1,0 +1,140 @@
+package oracle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle/statement"
+)
+
+// AddLogs replaces the list of files to mine. Inside a PDB it does nothing, as Oracle finds the logs itself.
+func (s *Session) AddLogs(ctx context.Context, files []string) error {
+	if s.Server.Shape == Pluggable {
+		return nil
+	}
+	add := statement.AddFirstLog
+	for _, file := range files {
+		if err := s.exec(ctx, "add the log "+file, add, file); err != nil {
+			return err
+		}
+		add = statement.AddLog
+	}
+	return nil
+}
+
+// StartMining starts LogMiner on the SCNs from first to last, both included, with today's dictionary.
+// It may be called again with another range. Oracle lowers last, without an error, to where the logs end.
+func (s *Session) StartMining(ctx context.Context, first, last uint64) error {
+	return s.exec(ctx, fmt.Sprintf("start LogMiner on SCNs %d to %d", first, last), statement.StartMining, int64(first), int64(last))
+}
+
+// EndMining frees LogMiner's memory and forgets the logs. It is no error if mining has not started.
+func (s *Session) EndMining(ctx context.Context) error {
+	if err := s.exec(ctx, "end LogMiner", statement.EndMining); Code(err) != codeNotMining {
+		return err
+	}
+	return nil
+}
+
+// Row is a row of V$LOGMNR_CONTENTS, with its continuation rows joined on.
+type Row struct {
+	SCN uint64
+	// Time is the host's wall clock, in whole seconds, labelled UTC.
+	Time   time.Time
+	Thread int
+	// RSID keeps its spaces. Within a thread it sorts as text, unless it is statement.NoAddress.
+	RSID          string
+	SSN           uint64
+	XID           XID
+	Code          int
+	Operation     string
+	Rollback      bool
+	Status        int
+	Info          string
+	Owner, Table  string
+	RowID         string
+	Object        uint64 // DATA_OBJ#
+	ObjectVersion uint64 // DATA_OBJV#
+	// SQL is the whole of SQL_REDO. It is invalid UTF-8 just where the source's text is invalid.
+	SQL string
+}
+
+// Filter says which mined rows Oracle sends. From the root, only those of Options.PDB come.
+type Filter struct {
+	// First and Last are SCNs, both included.
+	First, Last uint64
+	// Owners keeps the changes to these owners' tables and to dropped tables, all DDL, and the starts and
+	// ends of all transactions. If it is empty, every row comes.
+	Owners []string
+	// Skip leaves out, in each thread named, the rows before an address.
+	Skip []Address
+}
+
+// Address is a place in one thread's redo.
+type Address struct {
+	Thread int
+	RSID   string
+}
+
+// longestList is one short of the most items that Oracle takes in an IN list.
+const longestList = 999
+
+var errCutShort = errors.New("LogMiner's rows ended in the middle of a statement")
+
+// Contents calls visit with each mined row, in Oracle's order. The Row is reused, but its strings may be kept.
+// An error from visit ends the query, and is returned as it is. After any error the window is incomplete.
+func (s *Session) Contents(ctx context.Context, filter Filter, visit func(*Row) error) error {
+	query, args := s.contentsQuery(filter)
+	var row Row
+	var pieces []byte
+	continues := false
+	err := s.stream(ctx, fmt.Sprintf("mine SCNs %d to %d", filter.First, filter.Last), query.String(), args, func(r *record) error {
+		const leadingColumns = 16
+		joining := continues
+		if r.at = leadingColumns; !joining {
+			r.at = 0
+			row.read(r)
+		}
+		if continues = r.is("1"); !continues && !joining {
+			row.SQL = r.text()
+		} else if pieces = append(pieces, s.text.bytes(column[string](r))...); !continues {
+			row.SQL, pieces = s.text.decode(string(pieces)), pieces[:0]
+		}
+		if continues || r.err != nil {
+			return nil
+		}
+		return visit(&row)
+	})
+	if err == nil && continues {
+		return errCutShort
+	}
+	return err
+}
+
+func (s *Session) contentsQuery(filter Filter) (statement.Contents, []any) {
+	query := statement.Contents{ByPDB: s.Server.Shape == Root && s.pdb != "", Skips: len(filter.Skip)}
+	args := []any{int64(filter.First), int64(filter.Last)}
+	if query.ByPDB {
+		args = append(args, s.pdb)
+	}
+	if len(filter.Owners) <= longestList {
+		query.Owners = len(filter.Owners)
+		for _, owner := range filter.Owners {
+			args = append(args, owner)
+		}
+	}
+	for _, address := range filter.Skip {
+		args = append(args, int64(address.Thread), address.RSID)
+	}
+	return query, args
+}
+
+func (row *Row) read(r *record) {
+	*row = Row{
+		SCN: r.uint(), Time: r.time(), Thread: r.int(), RSID: r.text(), SSN: r.uint(), XID: r.xid(),
+		Code: r.int(), Operation: r.text(), Rollback: r.is("1"), Status: r.int(), Info: r.text(),
+		Owner: r.text(), Table: r.text(), RowID: r.text(), Object: r.uint(), ObjectVersion: r.uint(),
+	}
+}

@@ -1,0 +1,120 @@
+package oracle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/redoflow/redoflow/libs/oracle/statement"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+const (
+	longestMinedName   = 30
+	longestInlineValue = 4000
+
+	excludeColumn = "exclude the column in the table's settings"
+	excludeTable  = "exclude the table in the settings"
+)
+
+func (p *preflight) checkTables(ctx context.Context) error {
+	all, err := p.tables.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	if beat := p.needs.Heartbeat; beat != (table.Name{}) && !slices.ContainsFunc(all, func(t Listed) bool { return t.Name == beat }) {
+		p.block(table.Name{}, "the heartbeat table "+beat.String()+" does not exist", fmt.Sprintf(
+			"CREATE TABLE %s (ID NUMBER PRIMARY KEY, BEAT TIMESTAMP WITH TIME ZONE); GRANT SELECT, INSERT, UPDATE ON %[1]s TO %s",
+			statement.QuoteTable(beat), statement.Quote(p.tables.Server.User)))
+	}
+	captured := slices.DeleteFunc(all, func(t Listed) bool { return !p.needs.Captures(t.Name) })
+	if len(captured) == 0 {
+		p.warn(table.Name{}, "no table matches source.tables yet", "check the owner and the PDB; a name in lower case needs double quotes")
+	}
+	for _, listed := range captured {
+		described, err := p.tables.Describe(ctx, listed.Name)
+		if errors.Is(err, ErrNoTable) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		p.checkTable(described)
+		if err := p.checkAccess(ctx, listed.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *preflight) checkTable(t *Table) {
+	alter := "ALTER TABLE " + statement.QuoteTable(t.Name)
+	logAll := alter + " ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS"
+	switch logging := max(t.Logging, p.identity.Logging); {
+	case logging < KeyLogging:
+		p.block(t.Name, "has no supplemental logging, so updates would not say which row they change", logAll)
+	case logging == KeyLogging && !p.needs.CompletesRows:
+		p.block(t.Name, "logs key columns only, so updates would arrive incomplete", logAll)
+	}
+	if utf8.RuneCountInString(t.Name.Table) > longestMinedName {
+		p.block(t.Name, "has a name over 30 characters, which LogMiner does not mine", alter+" RENAME TO a shorter name, or "+excludeTable)
+	}
+	if t.NoLogging && !p.identity.Forced {
+		p.warn(t.Name, "is NOLOGGING, so direct loads into it would be missed", alter+" LOGGING")
+	}
+	if t.IndexOrganized {
+		p.warn(t.Name, "is index-organized, and LogMiner may not tell its rows apart in a partial rollback",
+			"confirm its mirror with `redoflow compare`")
+	}
+	for _, c := range t.Columns {
+		if !c.System && !c.Virtual {
+			p.checkColumn(t.Name, c)
+		}
+	}
+}
+
+func (p *preflight) checkColumn(name table.Name, c Column) {
+	if utf8.RuneCountInString(c.Name) > longestMinedName {
+		p.block(name, "has the column "+c.Name+", and LogMiner does not mine a table with a name over 30 characters",
+			fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO a shorter name, or %s", statement.QuoteTable(name), statement.Quote(c.Name), excludeTable))
+	}
+	has := fmt.Sprintf("has the column %s of type %s", c.Name, c.Type)
+	switch base := c.Type.Base; {
+	case base == value.Boolean || base == value.JSON || c.Type.Foreign == "BFILE" || c.Type.Foreign == "VECTOR":
+		p.block(name, has+", for which LogMiner passes over the whole table", excludeTable)
+	case p.needs.Excludes != nil && p.needs.Excludes(name, c.Name):
+	case !isCapturable(c.Type) || c.Type.Length > longestInlineValue:
+		p.block(name, has+", which cannot be captured", excludeColumn)
+	case base == value.Long || base == value.LongRaw || base == value.URowID:
+		p.warn(name, has+", and a change that LogMiner cannot show would stop the table", excludeColumn)
+	case c.Identity:
+		p.warn(name, "has the identity column "+c.Name+", and Oracle documents that LogMiner may pass over such a table",
+			"confirm its mirror with `redoflow compare`")
+	}
+}
+
+// checkAccess tries what a snapshot will do. Refusals other than for grants pass, or are the snapshot's to handle.
+func (p *preflight) checkAccess(ctx context.Context, name table.Name) error {
+	scn, _, err := p.tables.Now(ctx)
+	if err != nil {
+		return err
+	}
+	err = p.tables.query(ctx, "read "+name.String(), statement.ProbeTable(name), []any{int64(scn)}, func(*record) {})
+	if isDenied(err) {
+		p.block(name, "may not be read as of an SCN",
+			"GRANT SELECT, FLASHBACK ON "+statement.QuoteTable(name)+" TO "+statement.Quote(p.tables.Server.User))
+		return nil
+	}
+	if err == nil || Classify(err) != Reconnect {
+		err = p.tables.Lock(ctx, []table.Name{name}, func() error { return nil })
+	}
+	if isDenied(err) {
+		p.block(name, "may not be locked while its definition is read", p.grant("LOCK ANY TABLE"))
+	}
+	if err != nil && Classify(err) == Reconnect {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,222 @@
+package oracle
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle/statement"
+	"github.com/redoflow/redoflow/libs/retry"
+)
+
+// Shape says where a session stands among containers.
+type Shape uint8
+
+// The shapes.
+const (
+	// Plain is a database without containers, as every 11g is.
+	Plain Shape = iota
+	// Root is CDB$ROOT, whose redo holds the changes of every PDB.
+	Root
+	// Pluggable is the inside of a PDB, where Oracle chooses the logs to mine.
+	Pluggable
+)
+
+// Server describes what a session is connected to.
+type Server struct {
+	Version   string
+	Release   int // 11, 19, 23 and so on
+	Charset   string
+	User      string
+	Shape     Shape
+	Container string
+	RDS       bool
+}
+
+// Session is one server session, with NLS settings pinned. It serves one goroutine, and one call at a time.
+// When the context of a call ends, the socket is closed; the call returns at once, and the session is spent.
+type Session struct {
+	Server Server
+
+	pdb    string
+	pool   *sql.DB
+	conn   *sql.Conn
+	socket socket
+	text   *verbatim
+}
+
+const (
+	loginTimeout  = time.Minute
+	logoffTimeout = time.Second
+)
+
+func (d *Database) connect(ctx context.Context, purpose Purpose) (*Session, error) {
+	s := &Session{pdb: d.options.PDB, socket: newSocket(), text: d.text.Load()}
+	connector := d.options.Driver(d.urlFor(purpose))
+	connector.Dialer(s.socket)
+	if s.text != nil {
+		connector.Converter(s.text)
+	}
+	s.pool = sql.OpenDB(connector)
+	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("no answer to the login within a minute"))
+	defer cancel()
+	if err := s.logIn(ctx, d, purpose); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) logIn(ctx context.Context, d *Database, purpose Purpose) error {
+	err := s.call(ctx, "log in", func() (err error) {
+		s.conn, err = s.pool.Conn(ctx)
+		return err
+	})
+	if err != nil {
+		if s.text == nil && strings.Contains(err.Error(), "charset with id: "+strconv.Itoa(gb18030)) {
+			return d.learnText("ZHS32GB18030", gb18030)
+		}
+		return err
+	}
+	if err := s.locate(ctx); err != nil {
+		return err
+	}
+	if err := s.enterPDB(ctx, purpose); err != nil {
+		return err
+	}
+	charsetID, err := s.readServer(ctx)
+	if err != nil {
+		return err
+	}
+	if s.text == nil && s.Server.Charset != "AL32UTF8" && s.Server.Charset != "UTF8" {
+		return d.learnText(s.Server.Charset, charsetID)
+	}
+	if err := s.exec(ctx, "set the session's formats", statement.SetFormats); err != nil {
+		return err
+	}
+	return s.exec(ctx, "set the session's time zone", statement.SetTimeZone)
+}
+
+func (s *Session) readServer(ctx context.Context) (charsetID int, err error) {
+	err = s.queryOne(ctx, "read the server's version", statement.Server, nil, func(r *record) {
+		s.Server.Version, s.Server.Charset, charsetID, s.Server.User, s.Server.RDS = r.text(), r.text(), r.int(), r.text(), r.int() > 0
+	})
+	release, _, _ := strings.Cut(s.Server.Version, ".")
+	s.Server.Release, _ = strconv.Atoi(release)
+	return charsetID, err
+}
+
+// locate finds the session's container.
+func (s *Session) locate(ctx context.Context) error {
+	err := s.queryOne(ctx, "read the session's container", statement.Container, nil, func(r *record) {
+		s.Server.Shape, s.Server.Container = Shape(min(r.int(), int(Pluggable))), r.text()
+	})
+	if Code(err) == codeBadUserEnv { // as 11g answers
+		return nil
+	}
+	return err
+}
+
+func (s *Session) enterPDB(ctx context.Context, purpose Purpose) error {
+	switch {
+	case s.pdb == "" || (s.Server.Shape == Pluggable && s.Server.Container == s.pdb):
+		return nil
+	case s.Server.Shape != Root:
+		return retry.Permanent(fmt.Errorf("the settings name the PDB %s, but the URL does not lead to CDB$ROOT; "+
+			"use the root's service, or remove source.oracle.pdb", s.pdb))
+	case purpose == ForMining:
+		return nil
+	}
+	s.Server.Shape, s.Server.Container = Pluggable, s.pdb
+	return s.exec(ctx, "enter the PDB "+s.pdb, statement.SetContainer(s.pdb))
+}
+
+// Close logs off, which also ends mining and frees locks. It never waits long.
+func (s *Session) Close() {
+	timer := time.AfterFunc(logoffTimeout, s.socket.cut)
+	defer timer.Stop()
+	defer s.socket.cut()
+	if s.conn != nil {
+		_ = s.conn.Close()
+	}
+	_ = s.pool.Close()
+}
+
+// call runs work, and cuts the socket under it if ctx ends.
+func (s *Session) call(ctx context.Context, doing string, work func() error) error {
+	stop := context.AfterFunc(ctx, s.socket.cut)
+	defer stop()
+	err := work()
+	if err == nil {
+		return nil
+	}
+	if own, isOwn := errors.AsType[visitorError](err); isOwn {
+		return own.error
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return fmt.Errorf("%s: %w", doing, explain(err))
+}
+
+// visitorError carries an error of the caller's own through a query, to be returned as it is.
+type visitorError struct{ error }
+
+func (s *Session) exec(ctx context.Context, doing, text string, args ...any) error {
+	return s.call(ctx, doing, func() error {
+		_, err := s.conn.ExecContext(ctx, text, args...)
+		return err
+	})
+}
+
+// stream calls visit for each row, until it fails.
+func (s *Session) stream(ctx context.Context, doing, text string, args []any, visit func(*record) error) error {
+	return s.call(ctx, doing, func() error {
+		rows, err := s.conn.QueryContext(ctx, text, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		row, err := newRecord(rows, s.text)
+		if err != nil {
+			return err
+		}
+		for rows.Next() {
+			if err := row.scan(); err != nil {
+				return err
+			}
+			if err := visit(row); row.err != nil {
+				return row.err
+			} else if err != nil {
+				return visitorError{err}
+			}
+		}
+		return rows.Err()
+	})
+}
+
+func (s *Session) query(ctx context.Context, doing, text string, args []any, visit func(*record)) error {
+	return s.stream(ctx, doing, text, args, func(r *record) error {
+		visit(r)
+		return nil
+	})
+}
+
+// queryOne gives sql.ErrNoRows if there is no row.
+func (s *Session) queryOne(ctx context.Context, doing, text string, args []any, visit func(*record)) error {
+	found := false
+	err := s.query(ctx, doing, text, args, func(r *record) {
+		if !found {
+			visit(r)
+		}
+		found = true
+	})
+	if err == nil && !found {
+		return fmt.Errorf("%s: %w", doing, sql.ErrNoRows)
+	}
+	return err
+}

@@ -1,0 +1,87 @@
+package oracle
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sijms/go-ora/v2/converters"
+	"golang.org/x/text/encoding"
+
+	"github.com/redoflow/redoflow/libs/charset"
+	"github.com/redoflow/redoflow/libs/retry"
+)
+
+const (
+	// undecoded leads a string that still holds the database's bytes. No UTF-8 text has this byte.
+	undecoded = "\xff"
+	// gb18030 is the id of a character set that go-ora refuses unless it is given a converter.
+	gb18030 = 854
+)
+
+var errTextChanged = errors.New("the session must be opened again for its character set")
+
+// learnText makes later sessions decode the named character set.
+func (d *Database) learnText(name string, id int) error {
+	set, err := charset.Oracle(name)
+	if err != nil {
+		return retry.Permanent(err)
+	}
+	d.text.Store(&verbatim{id: id, encoding: set.Encoding()})
+	return errTextChanged
+}
+
+// verbatim takes the place of go-ora's converter, which replaces invalid bytes in silence, and
+// garbles a character that LogMiner has cut between two rows. It leaves decoding to settle.
+// A nil *verbatim stands for a database in UTF-8.
+type verbatim struct {
+	id       int
+	encoding encoding.Encoding
+}
+
+func (v *verbatim) GetLangID() int                     { return v.id }
+func (v *verbatim) Clone() converters.IStringConverter { return v }
+
+func (v *verbatim) Encode(s string) []byte {
+	encoded, _ := encoding.ReplaceUnsupported(v.encoding.NewEncoder()).Bytes([]byte(s)) // It replaces what would fail.
+	return encoded
+}
+
+func (v *verbatim) Decode(raw []byte) string {
+	for _, b := range raw {
+		if b >= utf8.RuneSelf {
+			return undecoded + string(raw)
+		}
+	}
+	return string(raw)
+}
+
+// bytes returns the database's own bytes for a string that Decode made.
+func (v *verbatim) bytes(s string) string {
+	if v == nil {
+		return s
+	}
+	return strings.TrimPrefix(s, undecoded)
+}
+
+// settle turns a string from the driver into UTF-8 that is invalid just where the source is.
+func (v *verbatim) settle(s string) string {
+	if v == nil || !strings.HasPrefix(s, undecoded) {
+		return s
+	}
+	return v.decode(v.bytes(s))
+}
+
+func (v *verbatim) decode(raw string) string {
+	if v == nil {
+		return raw
+	}
+	text, _ := v.encoding.NewDecoder().String(raw) // Decoders replace what they cannot read, and never fail.
+	if !strings.Contains(text, string(utf8.RuneError)) {
+		return text
+	}
+	if again, err := v.encoding.NewEncoder().String(text); err == nil && again == raw {
+		return text // GB18030 can hold U+FFFD itself.
+	}
+	return strings.ReplaceAll(text, string(utf8.RuneError), "\xff")
+}
