@@ -29,6 +29,7 @@ type Settings struct {
 	Lookups  Lookups         `yaml:"lookups"`
 	Mirror   *Mirror         `yaml:"mirror"`
 	Files    *Files          `yaml:"files"`
+	HTTP     HTTP            `yaml:"http"`
 
 	file     string
 	document *ast.File
@@ -42,7 +43,7 @@ func (s *Settings) complete() error {
 	if !pipelineName.MatchString(s.Name) {
 		nameErr = s.Errorf("name", "give the pipeline a name of up to 48 letters, digits, _ or -, starting with a letter, as in `name: crm`")
 	}
-	return errors.Join(nameErr, s.completeSource(), s.completeTables(), s.completeKafka(), s.completeLookups(), s.completeMirror(), s.completeFiles())
+	return errors.Join(nameErr, s.completeSource(), s.completeTables(), s.completeKafka(), s.completeLookups(), s.completeMirror(), s.completeFiles(), s.completeHTTP())
 }
 
 // Zone is a time zone: an IANA name, or an offset such as +08:00. The zero Zone is UTC.

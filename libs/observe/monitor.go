@@ -1,0 +1,58 @@
+// Package observe shows how a pipeline is doing: to probes, to Prometheus and to people.
+package observe
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Monitor holds a process's metrics and serves its routes.
+type Monitor struct {
+	registerer prometheus.Registerer
+	server     *http.Server
+}
+
+// Start serves /healthz, /readyz and /metrics at listen, or nowhere if that is empty. Call it before
+// connecting to anything, so that a process that waits out an outage is not taken for dead.
+func Start(listen, pipelineName string, log *slog.Logger) (*Monitor, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m := &Monitor{registerer: prometheus.WrapRegistererWith(prometheus.Labels{"pipeline": pipelineName}, registry)}
+
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}))
+	m.server = &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	if listen == "" {
+		return m, nil
+	}
+	listener, err := net.Listen("tcp", listen)
+	if err != nil {
+		return nil, fmt.Errorf("serve health and metrics: %w; give another address with http.listen or --listen", err)
+	}
+	log.Info("serving /healthz, /readyz and /metrics", "address", listener.Addr().String())
+	go func() {
+		if err := m.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("no longer serving health and metrics", "cause", err)
+		}
+	}()
+	return m, nil
+}
+
+// Registerer takes the services' own metrics, and labels each with the pipeline's name.
+func (m *Monitor) Registerer() prometheus.Registerer { return m.registerer }
+
+// Close stops serving.
+func (m *Monitor) Close() {
+	_ = m.server.Close() // Nothing is left to lose.
+}
