@@ -1,15 +1,69 @@
 package settings
 
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// The choices of Oracle.Start, beside an SCN.
+const (
+	StartSnapshot = "snapshot"
+	StartNow      = "now"
+)
+
+// Replace is the choice of Oracle.OnInvalidText that puts U+FFFD in the place of invalid bytes.
+const Replace = "replace"
+
 // Oracle is a live source, read through LogMiner.
 type Oracle struct {
 	// URL is go-ora's: oracle://user:password@host:1521/service.
 	URL Secret `yaml:"url"`
-	// Start is "snapshot", "now" or an SCN. Empty: snapshot.
+	// PDB names the pluggable database that holds the tables, when URL leads to the root container.
+	PDB string `yaml:"pdb"`
+	// Start is StartSnapshot, StartNow or an SCN. It counts on the first run only. Empty: StartSnapshot.
 	Start string `yaml:"start"`
+	// Lookback is how long before a start SCN its open transactions may have begun. Zero: an hour.
+	Lookback time.Duration `yaml:"lookback"`
+	// Poll is the longest pause between two looks at an idle database. Zero: 250ms.
+	Poll time.Duration `yaml:"poll"`
+	// Heartbeat names a table that capture commits to, so that time passes while nobody else
+	// commits. Empty: capture writes nothing.
+	Heartbeat string `yaml:"heartbeat"`
+	// OnInvalidText says what becomes of text that is invalid in the database's character set. Empty: Stop.
+	OnInvalidText string `yaml:"on_invalid_text"`
+	// Abandon lists transactions, by XID, that will never end. Their changes are dropped.
+	Abandon  []string `yaml:"abandon"`
+	Snapshot Snapshot `yaml:"snapshot"`
+}
+
+// Snapshot limits the load that snapshots put on the source.
+type Snapshot struct {
+	// Connections is how many tables are read at once. Zero: 4.
+	Connections int `yaml:"connections"`
+	// RowsPerSecond limits all tables together. Zero: no limit.
+	RowsPerSecond int `yaml:"rows_per_second"`
+	// ChunkRows is the most rows that one query reads. Zero: 10000.
+	ChunkRows int `yaml:"chunk_rows"`
+}
+
+// StartSCN returns the SCN that Start gives, or 0 if it gives none.
+func (o *Oracle) StartSCN() uint64 {
+	scn, err := strconv.ParseUint(o.Start, 10, 63)
+	if err != nil {
+		return 0
+	}
+	return scn
 }
 
 func (s *Settings) completeOracle() error {
-	switch oracle := s.Source.Oracle; {
+	oracle := s.Source.Oracle
+	switch {
 	case oracle == nil:
 		return nil
 	case !oracle.URL.IsSet():
@@ -17,5 +71,36 @@ func (s *Settings) completeOracle() error {
 	case len(s.Source.Tables) == 0:
 		return s.Errorf("source.tables", "missing; list the tables to capture, as in [\"CRM.*\"]")
 	}
-	return nil
+	oracle.Start = cmp.Or(strings.ToLower(strings.TrimSpace(oracle.Start)), StartSnapshot)
+	oracle.Lookback = cmp.Or(oracle.Lookback, time.Hour)
+	oracle.Poll = cmp.Or(oracle.Poll, 250*time.Millisecond)
+	oracle.Snapshot.Connections = cmp.Or(oracle.Snapshot.Connections, 4)
+	oracle.Snapshot.ChunkRows = cmp.Or(oracle.Snapshot.ChunkRows, 10000)
+	return s.checkOracle(oracle)
+}
+
+var transactionID = regexp.MustCompile(`^[0-9A-Fa-f]{16}$`)
+
+func (s *Settings) checkOracle(oracle *Oracle) error {
+	mistakes := []error{s.checkChoice("source.oracle.on_invalid_text", oracle.OnInvalidText, Stop, Replace)}
+	require := func(holds bool, key, format string, args ...any) {
+		if !holds {
+			mistakes = append(mistakes, s.Errorf("source.oracle."+key, format, args...))
+		}
+	}
+	require(oracle.Start == StartSnapshot || oracle.Start == StartNow || oracle.StartSCN() != 0,
+		"start", "%q is not snapshot, now or an SCN such as 48213377", oracle.Start)
+	require(oracle.Lookback > 0, "lookback", "must be more than 0, as in 4h")
+	require(oracle.Poll > 0, "poll", "must be more than 0, as in 250ms")
+	require(oracle.Snapshot.Connections > 0, "snapshot.connections", "must be at least 1")
+	require(oracle.Snapshot.ChunkRows > 0, "snapshot.chunk_rows", "must be at least 1")
+	require(oracle.Snapshot.RowsPerSecond >= 0, "snapshot.rows_per_second", "must not be negative; 0 means no limit")
+	if oracle.Heartbeat != "" {
+		_, err := table.ParseName(oracle.Heartbeat)
+		require(err == nil, "heartbeat", "%v", err)
+	}
+	for _, xid := range oracle.Abandon {
+		require(transactionID.MatchString(xid), "abandon", "%q is not an XID; copy its 16 hex digits from the log", xid)
+	}
+	return errors.Join(mistakes...)
 }
