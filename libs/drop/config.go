@@ -1,0 +1,156 @@
+// Package drop is the file drop that ETL tools load from: ETL_INTF.CONF, windows and file names, the
+// formats of records, verify files and summaries, and the protocol that makes each file appear exactly once.
+package drop
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+const (
+	largestConfig = 4 << 20
+	mostMistakes  = 100
+)
+
+// Config is the content of an ETL_INTF.CONF.
+type Config struct {
+	Blocks []*Block
+	// Zone is the clock by which windows are cut and named.
+	Zone *time.Location
+
+	byName map[table.Name]*Block
+}
+
+// Block holds the keys of one TABLE_NAME, with the defaults filled in.
+type Block struct {
+	// Table has * for its table part in a block for all tables of an owner.
+	Table table.Name
+	// Dir is absolute.
+	Dir        string
+	Grid       Grid
+	TempSuffix string
+
+	DataName, VerifyName, SummaryName Pattern
+	// Fields is the field_list as typed. Empty: every column.
+	Fields         []string
+	Format         Format
+	StopOnTruncate bool
+	EmptyFiles     bool
+	// MaxBytes is the size at which a window is split. Zero: never.
+	MaxBytes     int64
+	VerifyFields []VerifyField
+
+	file  string
+	lines map[string]int
+}
+
+// Load reads the file that the settings name. Its error lists every mistake, each with its line.
+func Load(s *settings.Settings) (*Config, error) {
+	if s.Files == nil {
+		return nil, s.Errorf("files", "missing; add `files: {config: ETL_INTF.CONF}` to write interface files")
+	}
+	if err := s.CheckPath("files.config", s.Files.Config); err != nil {
+		return nil, err
+	}
+	text, err := s.Encoding.ReadFile(string(s.Files.Config), largestConfig)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(string(s.Files.Config), text, s.Timezone.Location())
+}
+
+// Parse is Load for the text of the file at path.
+func Parse(path, text string, zone *time.Location) (*Config, error) {
+	p := parser{config: &Config{Zone: zone, byName: map[table.Name]*Block{}}, defaults: DefaultBlock(zone)}
+	p.defaults.file, p.block, p.seen = path, p.defaults, map[string]int{}
+	for _, line := range scan(text) {
+		if err := p.apply(line); err != nil {
+			p.mistakes = append(p.mistakes, mistake{line.number, err})
+		}
+	}
+	for _, block := range p.config.Blocks {
+		p.mistakes = append(p.mistakes, block.conflicts()...)
+	}
+	if len(p.mistakes) > 0 {
+		return nil, joinMistakes(path, p.mistakes)
+	}
+	if len(p.config.Blocks) == 0 {
+		return nil, fmt.Errorf("%s: names no table; add a line such as TABLE_NAME=CRM.ORDERS or TABLE_NAME=CRM.*", path)
+	}
+	return p.config, nil
+}
+
+// For returns the block of a table, or nil if the table gets no files.
+func (c *Config) For(name table.Name) *Block {
+	return cmp.Or(c.byName[name], c.byName[table.Name{Owner: name.Owner, Table: "*"}])
+}
+
+// IsWildcard reports whether the block stands for all tables of an owner.
+func (b *Block) IsWildcard() bool { return b.Table.Table == "*" }
+
+// Place returns the file and line at which the block got a key, or else at which it starts.
+func (b *Block) Place(key string) string { return fmt.Sprintf("%s:%d", b.file, b.line(key)) }
+
+func (b *Block) line(key string) int { return cmp.Or(b.lines[key], b.lines[KeyTable]) }
+
+// Series identifies a table's summaries, whatever the day. Tables of one series share their summaries.
+func (b *Block) Series(name table.Name) string {
+	anyDay := time.Date(2001, 2, 3, 0, 0, 0, 0, time.UTC)
+	return filepath.Join(b.Dir, b.SummaryName.Expand(name, anyDay, 1))
+}
+
+// conflicts finds keys that are missing, or wrong only in combination.
+func (b *Block) conflicts() []mistake {
+	var found []mistake
+	add := func(line int, format string, args ...any) {
+		found = append(found, mistake{line, fmt.Errorf(format, args...)})
+	}
+	if b.lines[KeyDir] == 0 {
+		add(b.line(KeyTable), "%s has no OUT_DIR; set it in this block, or before the first TABLE_NAME", b.Table)
+	}
+	if err := b.Format.checkSeparator(); err != nil {
+		add(max(b.lines[keySeparator], b.lines[keyEscape], b.lines[keyEncoding]), "%w", err)
+	}
+	keys, patterns := []string{keyDataName, keyVerifyName, keySummaryName}, []Pattern{b.DataName, b.VerifyName, b.SummaryName}
+	for i, pattern := range patterns {
+		if strings.HasSuffix(pattern.text, b.TempSuffix) {
+			add(max(b.lines[keys[i]], b.lines[keyTempSuffix]), "%s ends with the TMPFILE_suffix %s, which marks unfinished files; change one of them", keys[i], b.TempSuffix)
+		}
+		for j, other := range patterns[:i] {
+			if slices.Equal(pattern.parts, other.parts) {
+				add(max(b.lines[keys[i]], b.lines[keys[j]]), "%s and %s give the same name; change one of them", keys[j], keys[i])
+			}
+		}
+	}
+	return found
+}
+
+type mistake struct {
+	line int
+	err  error
+}
+
+// joinMistakes lists mistakes by line. One in the defaults is told once, not for every block.
+func joinMistakes(path string, mistakes []mistake) error {
+	slices.SortStableFunc(mistakes, func(a, b mistake) int { return a.line - b.line })
+	var errs []error
+	told := map[string]bool{}
+	for _, m := range mistakes {
+		err := fmt.Errorf("%s:%d: %w", path, m.line, m.err)
+		if len(errs) == mostMistakes {
+			return errors.Join(append(errs, fmt.Errorf("%s: more mistakes follow", path))...)
+		}
+		if !told[err.Error()] {
+			errs, told[err.Error()] = append(errs, err), true
+		}
+	}
+	return errors.Join(errs...)
+}

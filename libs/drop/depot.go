@@ -1,0 +1,127 @@
+package drop
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// Depot is what the turns of one service in one process share. It is safe for concurrent use.
+type Depot struct {
+	store *control.Store
+	// prefix tells this service's temporary files from those of other services and pipelines,
+	// and life from those written before the topics were made anew.
+	prefix, life string
+
+	mu sync.Mutex
+	// claims holds the version at which each unit was last claimed here, by the unit's tag.
+	claims map[string]int64
+	// claimed counts the claims so far, and swept holds that count as of each folder's last sweep.
+	claimed  int
+	swept    map[string]int
+	sweeping sync.Mutex
+	// holders says who took each path. It is kept only for a dump: see mayAdopt.
+	holders map[string]string
+}
+
+// NewDepot returns the depot of a service, whose registers are in store. id changes when that is made anew.
+func NewDepot(s *settings.Settings, service string, store *control.Store, id string) *Depot {
+	d := &Depot{store: store, prefix: s.Name + "/" + service + "/", life: shortHash(id, 4), claims: map[string]int64{}, swept: map[string]int{}}
+	if s.Source.Dump != "" {
+		d.holders = map[string]string{}
+	}
+	return d
+}
+
+func shortHash(text string, size int) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:size])
+}
+
+// mayAdopt reports whether an equal file at path can stand for holder's. A dump that is run again finds its
+// own files. But equal files of two windows or tables are still two, and each must be loaded.
+func (d *Depot) mayAdopt(path, holder string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.holders == nil {
+		return false
+	}
+	if _, held := d.holders[path]; !held {
+		d.holders[path] = holder
+	}
+	return d.holders[path] == holder
+}
+
+// tempTag finds the unit, life and version in a temporary name.
+var tempTag = regexp.MustCompile(`\.([0-9a-f]{12})-([0-9a-f]{8})-([0-9]+)-[0-9]+x`)
+
+func (d *Depot) tag(unit string, version int64, serial int) string {
+	return fmt.Sprintf("%s-%s-%d-%dx", unit, d.life, version, serial)
+}
+
+func (d *Depot) noteClaim(unit string, version int64) (count int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.claims[unit] = version
+	d.claimed++
+	return d.claimed
+}
+
+// isAbandoned reports whether a file is a draft from before its unit's claim. Later drafts are left alone,
+// so a replica that wakes after losing its turn cannot remove one that its successor has published.
+func (d *Depot) isAbandoned(name string) bool {
+	found := tempTag.FindStringSubmatch(name)
+	if found == nil {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	claim, ours := d.claims[found[1]]
+	version, _ := strconv.ParseInt(found[3], 10, 64)
+	return ours && (found[2] != d.life || version < claim)
+}
+
+// sweep removes the drafts that the first count claims made obsolete. Claims that wait together share one listing.
+func (d *Depot) sweep(dir string, count int) error {
+	d.sweeping.Lock()
+	defer d.sweeping.Unlock()
+	if d.swept[dir] >= count {
+		return nil
+	}
+	d.mu.Lock()
+	count = d.claimed
+	d.mu.Unlock()
+	listing, err := os.Open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return explain(dir, err)
+	}
+	defer listing.Close()
+	for {
+		names, err := listing.Readdirnames(1024)
+		if errors.Is(err, io.EOF) {
+			d.swept[dir] = count
+			return nil
+		} else if err != nil {
+			return explain(dir, err)
+		}
+		for _, name := range names {
+			if d.isAbandoned(name) {
+				if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+					return explain(dir, err)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package drop
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// explain adds the remedy to the usual failures of a folder.
+func explain(dir string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; free some space in %s", err, dir)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; let redoflow's user write to %s", err, dir)
+	}
+	if _, missing := os.Stat(dir); errors.Is(missing, fs.ErrNotExist) {
+		return fmt.Errorf("the folder %s is missing; mount it or create it again", dir)
+	}
+	return err
+}
+
+// MakeFolder creates a folder that has never been used. One that has been is never created again:
+// it may be a volume that is not mounted.
+func MakeFolder(dir string) error { return explain(dir, os.MkdirAll(dir, 0o777)) }
+
+// folder is an open directory, so that a file's absence is never mistaken for that of the folder.
+type folder struct {
+	*os.Root
+	handle *os.File
+}
+
+// inFolder does some work in a folder, and then makes its entries durable.
+func inFolder(dir string, work func(folder) error) error {
+	return explain(dir, onDisk(func() error {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		handle, err := root.Open(".")
+		if err != nil {
+			return err
+		}
+		defer handle.Close()
+		if err := work(folder{root, handle}); err != nil {
+			return err
+		}
+		// Some network file systems cannot sync a folder, and need not.
+		if err := handle.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		return nil
+	}))
+}
+
+// renameExclusive is the system's rename that never replaces a file, where it has one.
+var renameExclusive = func(*os.File, string, string) error { return errors.ErrUnsupported }
+
+var plainRenames sync.Mutex
+
+// rename fails with fs.ErrNotExist if from is gone, and else with fs.ErrExist if to is taken.
+// A link and an unlink would not do: after a crash between them, a poller would get the file twice.
+func (f folder) rename(from, to string) error {
+	if err := renameExclusive(f.handle, from, to); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
+		return err
+	}
+	plainRenames.Lock()
+	defer plainRenames.Unlock()
+	if _, err := f.Lstat(from); err != nil {
+		return err
+	}
+	if _, err := f.Lstat(to); err == nil {
+		return fs.ErrExist
+	}
+	return f.Rename(from, to)
+}
+
+// tempName joins a file's name, a tag that makes it unique and the suffix, within the 255 bytes that a name can have.
+func tempName(name, tag, suffix string) string {
+	tail := "." + tag + suffix
+	return strings.ToValidUTF8(name[:min(len(name), max(0, 255-len(tail)))], "") + tail
+}
+
+// NewDraft starts a file outside the protocol, for a command that writes it once with Place.
+func NewDraft(dir, name, suffix string) *Draft {
+	return &Draft{at: Placement{dir, tempName(name, rand.Text()[:8], suffix), name}}
+}
+
+// Place gives a draft from NewDraft its final name, unless the same file is already there.
+func (d *Draft) Place() error {
+	if err := d.seal(); err != nil {
+		return err
+	}
+	if found, err := os.Lstat(d.at.path()); err == nil && d.adopt(found) {
+		return nil
+	}
+	err := inFolder(d.at.Dir, func(f folder) error { return f.rename(d.at.Temp, d.at.Name) })
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists with other content, and is never overwritten; move it away or choose another folder", d.at.path())
+	}
+	return err
+}
+
+// WriteFile places a small file outside the protocol.
+func WriteFile(dir, name, suffix string, content []byte) error {
+	draft := NewDraft(dir, name, suffix)
+	defer draft.Discard()
+	if _, err := draft.Write(content); err != nil {
+		return err
+	}
+	return draft.Place()
+}

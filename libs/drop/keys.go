@@ -1,0 +1,240 @@
+package drop
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// The keys that messages point at.
+const (
+	KeyTable       = "TABLE_NAME"
+	KeyDir         = "OUT_DIR"
+	keyFields      = "field_list"
+	keyTempSuffix  = "TMPFILE_suffix"
+	keySeparator   = "Separator"
+	keyEscape      = "ESCAPE"
+	keyEncoding    = "ENCODING"
+	keyDataName    = "data_FILE_name"
+	keyVerifyName  = "verify_FILE_name"
+	keySummaryName = "date_verify_FILE_name"
+)
+
+// setters read each key but TABLE_NAME into a block.
+var setters = map[string]func(*Block, line) error{
+	KeyDir:          setDir,
+	"ITVL":          setInterval,
+	keyTempSuffix:   func(b *Block, l line) error { b.TempSuffix = l.text; return checkNamePart(l.text) },
+	keySeparator:    setSeparator,
+	keyDataName:     func(b *Block, l line) error { return b.DataName.set(l.text) },
+	keyVerifyName:   func(b *Block, l line) error { return b.VerifyName.set(l.text) },
+	keySummaryName:  func(b *Block, l line) error { return b.SummaryName.set(l.text) },
+	keyFields:       setFields,
+	keyEncoding:     setEncoding,
+	"DATE_FORMAT":   setDateFormat,
+	"MAX_BYTES":     setMaxBytes,
+	"verify_fields": setVerifyFields,
+	"EMPTY_FILES":   func(b *Block, l line) error { return choose(&b.EmptyFiles, l, yesOrNo) },
+	"SNAPSHOT":      func(b *Block, l line) error { return choose(&b.Format.Snapshot, l, yesOrNo) },
+	"NEWLINE": func(b *Block, l line) error {
+		return choose(&b.Format.Newline, l, map[string]string{"LF": "\n", "CRLF": "\r\n"})
+	},
+	"ON_TRUNCATE": func(b *Block, l line) error {
+		return choose(&b.StopOnTruncate, l, map[string]bool{"record": false, "stop": true})
+	},
+	keyEscape: func(b *Block, l line) error {
+		return choose(&b.Format.Escape, l, map[string]Escape{"backslash": Backslash, "quote": Quote, "space": Space, "none": NoEscape})
+	},
+}
+
+var (
+	yesOrNo = map[string]bool{"yes": true, "no": false}
+	allKeys = append(slices.Sorted(maps.Keys(setters)), KeyTable)
+)
+
+// DefaultBlock returns the keys that hold where a file sets none.
+func DefaultBlock(zone *time.Location) *Block {
+	return &Block{
+		Grid: Grid{Zone: zone, Interval: time.Hour}, TempSuffix: ".TMP", EmptyFiles: true,
+		DataName:     mustParsePattern("$tablename_YYYYMMDDHHMISS_????.dat"),
+		VerifyName:   mustParsePattern("$tablename_YYYYMMDDHHMISS_????.verf"),
+		SummaryName:  mustParsePattern("d_$tablename_YYYYMMDD.verf"),
+		Format:       Format{Separator: "|", Newline: "\n", Escape: Backslash, Snapshot: true},
+		VerifyFields: []VerifyField{FieldName, FieldBytes, FieldRecords, FieldEnd},
+		lines:        map[string]int{},
+	}
+}
+
+type parser struct {
+	config          *Config
+	defaults, block *Block
+	// seen holds the line of each key that the current block sets itself.
+	seen     map[string]int
+	mistakes []mistake
+}
+
+func (p *parser) apply(l line) error {
+	if l.err != nil || len(p.mistakes) > mostMistakes {
+		return l.err
+	}
+	at := slices.IndexFunc(allKeys, func(key string) bool { return strings.EqualFold(key, l.key) })
+	if at < 0 {
+		return fmt.Errorf("unknown key %s%s", value.Quote(l.key), suggest.DidYouMean(l.key, allKeys))
+	}
+	key := allKeys[at]
+	if key == KeyTable {
+		return p.startBlock(l)
+	}
+	if first, repeated := p.seen[key]; repeated {
+		return fmt.Errorf("%s is already set on line %d; remove one, or start a new block with TABLE_NAME", key, first)
+	}
+	p.seen[key], p.block.lines[key] = l.number, l.number
+	if l.text == "" && key != keyFields && key != "DATE_FORMAT" {
+		return fmt.Errorf(`%s has no value; give one or remove the line (a space is " ", a tab "\t")`, key)
+	}
+	changed := *p.block
+	if err := setters[key](&changed, l); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	*p.block = changed
+	return nil
+}
+
+func (p *parser) startBlock(l line) (err error) {
+	block := *p.defaults
+	block.lines = maps.Clone(block.lines)
+	block.lines[KeyTable] = l.number
+	p.block, p.seen = &block, map[string]int{}
+	if block.Table, err = table.ParseName(l.identifiers()); err != nil {
+		return fmt.Errorf("TABLE_NAME: %w", err)
+	}
+	if strings.Contains(block.Table.Owner, "*") || strings.Contains(block.Table.Table, "*") && !block.IsWildcard() {
+		return errors.New("TABLE_NAME: * can only stand for all tables of one owner, as in CRM.*")
+	}
+	if first := p.config.byName[block.Table]; first != nil {
+		return fmt.Errorf("%s already has a block on line %d; join the two", block.Table, first.line(KeyTable))
+	}
+	p.config.Blocks, p.config.byName[block.Table] = append(p.config.Blocks, &block), &block
+	return nil
+}
+
+func choose[T any](target *T, l line, choices map[string]T) error {
+	names := slices.Sorted(maps.Keys(choices))
+	for _, name := range names {
+		if strings.EqualFold(name, l.text) {
+			*target = choices[name]
+			return nil
+		}
+	}
+	return fmt.Errorf("%s is not one of %s", value.Quote(l.text), strings.Join(names, ", "))
+}
+
+func setDir(b *Block, l line) (err error) {
+	dir := os.Expand(l.text, func(name string) string {
+		if os.Getenv(name) == "" {
+			err = fmt.Errorf("the environment variable %s is not set; set it, or write the folder out", value.Quote(name))
+		}
+		return os.Getenv(name)
+	})
+	if err != nil {
+		return err
+	}
+	if strings.Contains(dir, `\`) {
+		return fmt.Errorf(`%s looks like a Windows path; separate folders with /`, value.Quote(dir))
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(filepath.Dir(b.file), dir)
+	}
+	b.Dir, err = filepath.Abs(dir)
+	return err
+}
+
+func setInterval(b *Block, l line) error {
+	seconds, err := strconv.Atoi(l.text)
+	if err != nil || seconds < 1 || seconds > int(day/time.Second) {
+		return fmt.Errorf("%s is not a whole number of seconds from 1 to 86400", value.Quote(l.text))
+	}
+	b.Grid.Interval = time.Duration(seconds) * time.Second
+	return nil
+}
+
+var controlCode = regexp.MustCompile(`\\t|\\x[0-7][[:xdigit:]]|0[xX][0-7][[:xdigit:]]|\\[01][0-7]{2}`)
+
+func setSeparator(b *Block, l line) error {
+	if l.text == l.typed && len(l.text) > 1 && l.text[0] == '"' {
+		return fmt.Errorf("%s has text after its closing quote; start a comment with #", value.Quote(l.text))
+	}
+	b.Format.Separator = controlCode.ReplaceAllStringFunc(l.text, func(code string) string {
+		if code[0] == '0' {
+			code = `\x` + code[2:]
+		}
+		c, _, _, _ := strconv.UnquoteChar(code, 0)
+		return string(c)
+	})
+	return nil
+}
+
+func setFields(b *Block, l line) error {
+	b.Fields = l.list()
+	listed := map[string]bool{}
+	for _, field := range b.Fields {
+		if !strings.HasPrefix(field, `"`) && strings.ContainsAny(field, " \t;|；、") {
+			return fmt.Errorf("%s is not a column's name; separate the names with commas", value.Quote(field))
+		}
+		if listed[table.Fold(field)] {
+			return fmt.Errorf("%s is listed twice", value.Quote(field))
+		}
+		listed[table.Fold(field)] = true
+	}
+	return nil
+}
+
+func setEncoding(b *Block, l line) error {
+	found, err := fileCharset(l.text)
+	b.Format.Encoding = found.String()
+	return err
+}
+
+func setDateFormat(b *Block, l line) error {
+	b.Format.DateFormat = l.text
+	_, err := parseDates(l.text)
+	return err
+}
+
+func setMaxBytes(b *Block, l line) error {
+	var size settings.Size
+	if !strings.EqualFold(l.text, "none") {
+		if err := size.UnmarshalText([]byte(l.text)); err != nil {
+			return err
+		}
+	}
+	b.MaxBytes = int64(size)
+	return nil
+}
+
+func setVerifyFields(b *Block, l line) error {
+	b.VerifyFields = nil
+	for _, item := range l.list() {
+		name := strings.ToLower(strings.Trim(item, `"`))
+		if !slices.Contains(verifyFields, name) {
+			return fmt.Errorf("%s is not one of %s", value.Quote(item), strings.Join(verifyFields, ", "))
+		}
+		b.VerifyFields = append(b.VerifyFields, VerifyField(name))
+	}
+	if len(b.VerifyFields) == 0 {
+		return errors.New("lists no field")
+	}
+	return nil
+}

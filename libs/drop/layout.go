@@ -1,0 +1,112 @@
+package drop
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Layout fixes the fields of a table's records. Files have no header, so only an edited field_list changes it.
+// The zero Layout is not chosen yet.
+type Layout struct {
+	// Listed is the field_list from which it was made.
+	Listed []string `json:"listed,omitempty"`
+	// Generation is that of the definition whose column ids the fields hold.
+	Generation int64   `json:"generation"`
+	Fields     []Field `json:"fields,omitempty"`
+}
+
+// Field is one column of a Layout. It follows its column through a rename.
+type Field struct {
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+	// Ahead says that the column was added after the rows being written, which hold Fill, in canonical text.
+	Ahead bool       `json:"ahead"`
+	Kind  value.Kind `json:"kind"`
+	Fill  string     `json:"fill"`
+}
+
+// Layout chooses the block's fields for rows of def. The list may already name a column that only
+// latest has, as it does when it was edited during a backlog. latest may be nil.
+func (b *Block) Layout(def, latest *table.Definition) (Layout, error) {
+	layout := Layout{Listed: b.Fields, Generation: int64(def.Generation)}
+	if len(b.Fields) == 0 {
+		for _, column := range def.Columns {
+			layout.Fields = append(layout.Fields, Field{ID: column.ID, Name: column.Name})
+		}
+	}
+	var mistakes []error
+	for _, typed := range b.Fields {
+		if column := findTyped(def, typed); column != nil {
+			layout.Fields = append(layout.Fields, Field{ID: column.ID, Name: column.Name})
+		} else if column := findTyped(latest, typed); column != nil && latest.Generation == def.Generation {
+			layout.Fields = append(layout.Fields, Field{column.ID, column.Name, true, column.Fill.Kind(), column.Fill.String()})
+		} else {
+			mistakes = append(mistakes, fmt.Errorf("%s: field_list: %s has no column %s%s",
+				b.Place(keyFields), def.Name, typed, suggest.DidYouMean(typed, def.ColumnNames())))
+		}
+	}
+	return layout, errors.Join(mistakes...)
+}
+
+// findTyped also tries the name in its own case, since the quotes around a list of one may have been the name's.
+func findTyped(def *table.Definition, typed string) *table.Column {
+	if def == nil {
+		return nil
+	}
+	for _, name := range []string{table.Fold(typed), typed} {
+		if place := def.Find(name); place >= 0 {
+			return &def.Columns[place]
+		}
+	}
+	return nil
+}
+
+// IsZero reports whether no layout has been chosen.
+func (l Layout) IsZero() bool { return len(l.Fields) == 0 }
+
+// Follow returns the layout as it applies to a later definition, or a *table.Fault if a field went away.
+func (l Layout) Follow(def *table.Definition) (Layout, error) {
+	next := Layout{Listed: l.Listed, Generation: int64(def.Generation), Fields: slices.Clone(l.Fields)}
+	for i, field := range l.Fields {
+		place := def.FindID(field.ID)
+		if next.Generation != l.Generation {
+			place = def.Find(field.Name)
+		}
+		switch {
+		case place >= 0:
+			next.Fields[i] = Field{ID: def.Columns[place].ID, Name: def.Columns[place].Name}
+		case !field.Ahead || next.Generation != l.Generation:
+			return l, &table.Fault{
+				Table: def.Name, Column: field.Name,
+				Cause:  "the column was dropped, but the table's files have a field for it",
+				Remedy: "agree the new layout with those who load the files, set a field_list without it in ETL_INTF.CONF, and restart the files service",
+			}
+		}
+	}
+	return next, nil
+}
+
+// LeftOut returns the columns of def that have no field.
+func (l Layout) LeftOut(def *table.Definition) []string {
+	var names []string
+	for _, column := range def.Columns {
+		if !l.holds(column.ID) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
+func (l Layout) holds(id int) bool {
+	return slices.ContainsFunc(l.Fields, func(f Field) bool { return f.ID == id })
+}
+
+// holdsKey reports whether a record identifies its row.
+func (l Layout) holdsKey(def *table.Definition) bool {
+	return len(def.Key) > 0 && !slices.ContainsFunc(def.Key, func(place int) bool { return !l.holds(def.Columns[place].ID) })
+}

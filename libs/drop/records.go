@@ -1,0 +1,85 @@
+package drop
+
+import (
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// The control records by which the files service tells the verify service what it has delivered.
+var (
+	// Manifests is the log of deliveries. After a crash it may hold one twice.
+	Manifests = control.NewKind[Manifest]("manifest", 1)
+	// Tables holds a register for each table, under its quoted name.
+	Tables = control.NewKind[Ledger[TableState]]("files", 1)
+)
+
+// Cursor is a place between two records of a table.
+type Cursor struct {
+	// Progress is the feed's, as text. Empty: the table's start.
+	Progress string `json:"progress"`
+	// Records counts those of the next event that lie before the place.
+	Records int `json:"records"`
+}
+
+// Manifest describes consecutive data files of a table, well enough to write them and their verify files again.
+type Manifest struct {
+	Table table.Name `json:"table"`
+	// First counts the table's files before these.
+	First int64  `json:"first"`
+	From  Cursor `json:"from"`
+
+	Dir        string `json:"dir"`
+	TempSuffix string `json:"temp_suffix"`
+	Series     string `json:"series"`
+	Format     Format `json:"format"`
+	// Layout is the one in force at From.
+	Layout       Layout        `json:"layout"`
+	VerifyFields []VerifyField `json:"verify_fields,omitempty"`
+	Files        []File        `json:"files,omitempty"`
+}
+
+// End counts the table's files up to and with the manifest's.
+func (m *Manifest) End() int64 { return m.First + int64(len(m.Files)) }
+
+// File describes a data file.
+type File struct {
+	Name       string `json:"name"`
+	VerifyName string `json:"verify_name"`
+	Window     Window `json:"window"`
+	// Number is the file's within its table and day, from 1.
+	Number  int    `json:"number"`
+	Bytes   int64  `json:"bytes"`
+	Records int64  `json:"records"`
+	CRC     uint32 `json:"crc32c"`
+	// SCN is that of the table's last change up to the file's end.
+	SCN     uint64        `json:"scn,string"`
+	Created table.Instant `json:"created"`
+}
+
+// TableState says how far a table's data files have come.
+type TableState struct {
+	Table table.Name `json:"table"`
+	// Next is where the next file starts.
+	Next Cursor `json:"next"`
+	// Open is the next file's window; all before it are complete. Zero: the table has not started.
+	Open Window `json:"open"`
+	// Split says that Open already has a file.
+	Split bool `json:"split"`
+	// Number is that of the last file of Open's day, and Count that of all files.
+	Number int    `json:"number"`
+	Count  int64  `json:"count"`
+	SCN    uint64 `json:"scn,string"`
+	// Ended says that the source has ended, at the cut time EndedAt, and nothing more is due.
+	Ended   bool          `json:"ended"`
+	EndedAt table.Instant `json:"ended_at"`
+	// Series is that of the table's summaries, which it joined at SeriesSince.
+	Series      string               `json:"series"`
+	SeriesSince table.Instant        `json:"series_since"`
+	Layout      control.JSON[Layout] `json:"layout"`
+	// Last is the latest manifest. Once it is delivered, it stands in Manifests at LastOffset.
+	Last       control.JSON[Manifest] `json:"last"`
+	LastOffset int64                  `json:"last_offset"`
+}
+
+// Started reports whether the table has a first window.
+func (s *TableState) Started() bool { return s.Open != Window{} }
