@@ -1,5 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 RELEASE_FLAGS = -trimpath -ldflags '-s -w -X github.com/redoflow/redoflow/services/redoflow/cli.Version=$(VERSION)'
+PROGRAM = bin/redoflow
+PLATFORMS = linux/amd64 linux/arm64 darwin/arm64
 PACKAGES = ./... ./integration/...
 GOTESTSUM = go run gotest.tools/gotestsum@v1.13.0
 TOOLS = PATH="$$(scripts/provision bin):$$PATH"
@@ -10,17 +12,21 @@ UNLESS_CI = [ "$$CI" != true ]
 # A server that a variable points at needs no installing.
 SERVERS = $(if $(REDOFLOW_TEST_KAFKA),,kafka) $(if $(REDOFLOW_TEST_REGISTRY),,registry) $(if $(REDOFLOW_TEST_MYSQL),,mysql)
 
-.PHONY: help build install demo stack stack-down lint test bin/stack
+.PHONY: help build install dist demo stack stack-down lint test bin/stack
 .NOTPARALLEL:
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the static program bin/redoflow
-	CGO_ENABLED=0 go build $(RELEASE_FLAGS) -o bin/redoflow ./services/redoflow
+	CGO_ENABLED=0 go build $(RELEASE_FLAGS) -o $(PROGRAM) ./services/redoflow
 
 install: ## Install redoflow into GOBIN (by default ~/go/bin)
 	CGO_ENABLED=0 go install $(RELEASE_FLAGS) ./services/redoflow
+
+dist: ## Build release archives for PLATFORMS, and the packaged chart, into dist/
+	@command -v helm >/dev/null || scripts/provision kubernetes
+	$(TOOLS) scripts/dist $(VERSION) $(PLATFORMS)
 
 demo: build bin/stack ## Run the built-in example, with a throwaway MySQL if one can be had
 	@if scripts/provision mysql; then bin/stack with-mysql bin/redoflow demo; else bin/redoflow demo; fi

@@ -1,0 +1,56 @@
+# Prometheus alert rules for a scrape job named redoflow. docs/runbook.md says what to do about each.
+groups:
+  - name: redoflow
+    rules:
+      - alert: RedoflowDown
+        expr: up{job="redoflow"} == 0 or absent(up{job="redoflow"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A redoflow process does not answer. Read its log.
+      - alert: RedoflowStageMissing
+        expr: max by (pipeline, stage) (redoflow_silent_tables{job="redoflow"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No {{ $labels.stage }} replica works on {{ $value }} tables of {{ $labels.pipeline }}."
+      - alert: RedoflowTableStopped
+        expr: max by (pipeline, stage, table) (redoflow_table_stopped{job="redoflow"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.table }} has stopped in {{ $labels.stage }}. `redoflow status` gives the cause and the remedy."
+      - alert: RedoflowLagging
+        expr: max by (pipeline, stage) (redoflow_lag_seconds{job="redoflow"}) > 900
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.stage }} of {{ $labels.pipeline }} is {{ $value | humanizeDuration }} behind the source."
+      - alert: RedoflowKafkaUnreachable
+        expr: max by (pipeline) (redoflow_kafka_outage_seconds{job="redoflow"}) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.pipeline }} has not reached Kafka for {{ $value | humanizeDuration }}."
+      - alert: RedoflowRedoAboutToBePurged
+        expr: min by (pipeline) (redoflow_redo_margin_seconds{job="redoflow"}) < 3600
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The oldest redo that {{ $labels.pipeline }} needs is close to the oldest that Oracle keeps."
+      - alert: RedoflowTopicAboutToExpire
+        expr: min by (pipeline, stage, table) (redoflow_topic_margin_seconds{job="redoflow"}) < 43200
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka purges changes of {{ $labels.table }} that {{ $labels.stage }} has not read in {{ $value | humanizeDuration }}."
+      - alert: RedoflowLongTransaction
+        expr: max by (pipeline) (redoflow_oldest_open_transaction_seconds{job="redoflow"}) > 14400
+        labels: {severity: warning}
+        annotations:
+          summary: "A transaction has been open for {{ $value | humanizeDuration }}; a restart needs all redo since it began."
+      - alert: RedoflowFilesOverdue
+        expr: max by (pipeline, table) (redoflow_files_overdue_seconds{job="redoflow"}) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The next interface file of {{ $labels.table }} is {{ $value | humanizeDuration }} late."

@@ -1,0 +1,130 @@
+package chart
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+const leastSettings = "name: crm\nsource: {dump: /dump}\nkafka: {brokers: [kafka:9092]}\nregistry: {url: 'http://schemas'}\n"
+
+func TestLint(t *testing.T) {
+	mustHelm(t, "lint", "--strict", chartDir)
+	mustHelm(t, "lint", "--strict", chartDir, "-f", example, "-f", "testdata/everything.yaml")
+}
+
+func TestExampleSettingsLoad(t *testing.T) {
+	_, err := settings.Parse("redoflow.yaml", render(t, "-f", example)["ConfigMap"].file(t, "redoflow.yaml"))
+	must(t, err)
+}
+
+func TestSettingsAsMap(t *testing.T) {
+	values := saved(t, `settings: {name: crm, source: {oracle: {url: "${URL}", start: 14872093311257}, tables: ["CRM.*"]},
+  kafka: {brokers: ["kafka:9093"], tls: {}}, registry: {url: "http://schemas"}}`)
+	loaded, err := settings.Parse("redoflow.yaml", render(t, "-f", values)["ConfigMap"].file(t, "redoflow.yaml"))
+	must(t, err)
+	if loaded.Source.Oracle.Start != "14872093311257" || loaded.Kafka.TLS == nil {
+		t.Errorf("start = %s, tls = %v", loaded.Source.Oracle.Start, loaded.Kafka.TLS)
+	}
+}
+
+func TestFilesArriveByteForByte(t *testing.T) {
+	contents := map[string]string{
+		"plain": "a\nb\n", "unended": "a\nb", "blank-end": "a\n\n\n", "indented": "  a\n\tb \n", "crlf": "a\r\nb\r\n", "bom": "\ufeffa\n",
+		"chinese": "兰州电信\n", "gbk": "\xc0\xbc\xd6\xdd\n", "template": "{{ .Values }} ${X}\n---\nkind: x\n", "zero": "a\x00\n", "z": "last\n",
+	}
+	args := []string{"-f", example}
+	for name, content := range contents {
+		args = append(args, "--set-file", "extraFiles."+name+"="+saved(t, content))
+	}
+	config := render(t, args...)["ConfigMap"]
+	for name, want := range contents {
+		if got := config.file(t, name); got != want {
+			t.Errorf("%s = %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestServicesThatRun(t *testing.T) {
+	for want, args := range map[string][]string{
+		"capture transform mirror files verify": {"-f", example},
+		"transform files":                       {"-f", example, "--set", "capture.enabled=false,mirror.enabled=false,verify.enabled=false"},
+		"capture transform":                     {"--set-file", "settings=" + saved(t, "\ufeff"+strings.ReplaceAll(leastSettings, "\n", "\r\n"))},
+	} {
+		rendered := render(t, args...)
+		running := slices.DeleteFunc(slices.Clone(allServices), func(service string) bool { return rendered["Deployment/"+service].Kind == "" })
+		_, claimed := rendered["PersistentVolumeClaim/files"]
+		if got := strings.Join(running, " "); got != want || claimed != strings.Contains(want, "files") {
+			t.Errorf("services = %s, with a claim: %t; want %s", got, claimed, want)
+		}
+	}
+}
+
+func TestVolumeGoesWhereFilesAreWritten(t *testing.T) {
+	for conf, want := range map[string]string{
+		"OUT_DIR=$DBPS_HOME/intdata\n":                       "/var/lib/redoflow",
+		"OUT_DIR=intdata   /* where */\n":                    "/etc/redoflow/intdata",
+		"\ufeffout_dir = \"/data/out/\"\r\n":                 "/data/out",
+		"# OUT_DIR=/a\n/*\nOUT_DIR=/b\n*/\nOUT_DIR=../out\n": "/etc/out",
+	} {
+		rendered := render(t, "-f", example, "--set-file", "interfaceFiles="+saved(t, conf))
+		for _, service := range []string{"files", "verify"} {
+			mounts := rendered.pod(service).Containers[0].VolumeMounts
+			if got := mounts[len(mounts)-1]; got.Name != "files" || got.MountPath != want {
+				t.Errorf("%q: %s mounts %+v, want %s", conf, service, got, want)
+			}
+		}
+	}
+}
+
+func TestOnlyAVolumeOfOneNodeKeepsPodsTogether(t *testing.T) {
+	once, many := render(t, "-f", example), render(t, "-f", example, "--set", "persistence.accessMode=ReadWriteMany")
+	for _, service := range allServices {
+		if bound := once.pod(service).Affinity != nil; bound != (service == "files" || service == "verify") || many.pod(service).Affinity != nil {
+			t.Errorf("%s: affinity is %v with ReadWriteOnce, and %v with ReadWriteMany", service, once.pod(service).Affinity, many.pod(service).Affinity)
+		}
+	}
+}
+
+func TestGoMemoryLimitFollowsResources(t *testing.T) {
+	rendered := render(t, "-f", example, "-f", saved(t, `
+capture: {resources: {limits: {memory: 1.5Gi}}}
+transform: {resources: {limits: {memory: 2000000000}}}
+mirror: {resources: {limits: {memory: 500M}}}
+files: {env: [{name: GOMEMLIMIT, value: 100MiB}]}
+verify: {resources: {requests: {cpu: 1}}}`))
+	for service, want := range map[string]string{"capture": "1449551462", "transform": "1800000000", "mirror": "450000000", "files": "100MiB", "verify": ""} {
+		got := ""
+		for _, variable := range rendered.pod(service).Containers[0].Env {
+			if variable.Name == "GOMEMLIMIT" {
+				got += variable.Value
+			}
+		}
+		if got != want {
+			t.Errorf("%s: GOMEMLIMIT = %q, want %q", service, got, want)
+		}
+	}
+}
+
+func TestMistakesAreExplained(t *testing.T) {
+	withSettings := func(text string, more ...string) []string {
+		return append([]string{"--set-file", "settings=" + saved(t, text)}, more...)
+	}
+	for want, args := range map[string][]string{
+		"--set-file settings=redoflow.yaml":  nil,
+		"settings: not valid YAML":           withSettings("name: [crm"),
+		"kafka.brokers is missing":           withSettings("name: crm\nsource: {dump: /dump}\n"),
+		"add --set-file rules=conf/my.rules": withSettings(leastSettings + "rules: conf/my.rules\n"),
+		"add `rules: rule.conf`":             withSettings(leastSettings, "--set", "rules=x"),
+		"give the file again":                {"-f", example, "--set", "rules=\ufffd"},
+		"replica'":                           {"-f", example, "--set", "mirror.replica=2"},
+		"/mirror/replicas":                   {"-f", example, "--set", "mirror.replicas=-1"},
+		"as in 512Mi":                        {"-f", example, "--set", "resources.limits.memory=512MB"},
+	} {
+		if out, err := helm(t, append([]string{"template", "crm", chartDir}, args...)...); err == nil || !strings.Contains(out, want) {
+			t.Errorf("want a refusal with %q, got %v: %.300s", want, err, out)
+		}
+	}
+}
