@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -143,6 +144,13 @@ func (c *Client) explain(err error) error {
 	brokers := strings.Join(c.settings.Brokers, ",")
 	if errors.Is(err, kafkago.SASLAuthenticationFailed) || errors.Is(err, kafkago.UnsupportedSASLMechanism) {
 		return retry.Permanent(fmt.Errorf("the Kafka at %s refused the login; check the mechanism, username and password under kafka.sasl", brokers))
+	}
+	if errors.Is(err, kafkago.IllegalSASLState) {
+		return retry.Permanent(fmt.Errorf("the Kafka at %s takes no login on that port; name its SASL listener in kafka.brokers, or remove kafka.sasl", brokers))
+	}
+	// crypto/tls exports no type for the alerts that it receives.
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate") {
+		return retry.Permanent(fmt.Errorf("the Kafka at %s wants a client certificate that it trusts: %w; check kafka.tls.cert and kafka.tls.key", brokers, err))
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return retry.Permanent(fmt.Errorf("the Kafka at %s is not trusted: %w; check kafka.tls.ca and kafka.tls.server_name", brokers, err))

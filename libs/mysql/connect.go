@@ -37,6 +37,7 @@ type Config struct {
 type DB struct {
 	*sql.DB
 	setting, address string
+	hasCertificate   bool
 }
 
 // session overrides both the server's defaults and the DSN, because the literals of this package depend on it.
@@ -65,7 +66,7 @@ func Open(config Config) (*DB, error) {
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	pool.SetConnMaxIdleTime(cmp.Or(config.IdleLimit/2, 5*time.Minute))
-	return &DB{DB: pool, setting: config.Setting, address: parsed.Addr}, nil
+	return &DB{DB: pool, setting: config.Setting, address: parsed.Addr, hasCertificate: config.TLS != nil && config.TLS.Cert != ""}, nil
 }
 
 // errMalformedDSN stands in for the driver's errors, which quote parts of the DSN.
@@ -118,6 +119,9 @@ func (db *DB) Inspect(ctx context.Context) (Server, error) {
 	var s Server
 	const query = "SELECT VERSION(), @@max_allowed_packet, @@lower_case_table_names <> 0, @@read_only NOT IN ('0', 'OFF')"
 	err := db.QueryRowContext(ctx, query).Scan(&s.Version, &s.MaxPacket, &s.FoldsNames, &s.ReadOnly)
+	if db.hasCertificate && errors.Is(err, driver.ErrInvalidConn) {
+		err = fmt.Errorf("%w; a server that does not trust tls.cert hangs up like this", err)
+	}
 	return s, db.Explain(err)
 }
 

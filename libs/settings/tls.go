@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+	"time"
 )
 
 // TLS turns on TLS for a connection. An empty section trusts the system's authorities.
@@ -37,6 +38,10 @@ func (t *TLS) Config() (*tls.Config, error) {
 		pair, err := tls.LoadX509KeyPair(string(t.Cert), string(t.Key))
 		if err != nil {
 			return nil, fmt.Errorf("read cert and key, which go together: %w", err)
+		}
+		// A server would only hang up, with no reason given.
+		if time.Now().After(pair.Leaf.NotAfter) {
+			return nil, fmt.Errorf("cert %s expired on %s; renew it", t.Cert, pair.Leaf.NotAfter.Format(time.DateOnly))
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
