@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/redoflow/redoflow/libs/expr/calendar"
@@ -113,7 +114,7 @@ func (in *reading) skipBlanks() {
 
 func (in *reading) scan() error {
 	elements := in.model.elements
-	for i := range elements {
+	for i := 0; i < len(elements); i++ {
 		e, next := &elements[i], &element{shape: shape{field: quotedText}}
 		if i+1 < len(elements) {
 			next = &elements[i+1]
@@ -127,6 +128,10 @@ func (in *reading) scan() error {
 			}
 			continue
 		}
+		if e.field == punctuation && next.field == fraction && !e.exact && i+2 < len(elements) && in.lacksFraction() {
+			i++
+			continue
+		}
 		if err := in.element(e, next); err != nil {
 			return err
 		}
@@ -135,6 +140,12 @@ func (in *reading) scan() error {
 		return fmt.Errorf("%s is left over", value.Quote(in.rest))
 	}
 	return nil
+}
+
+// lacksFraction reports whether the seconds are followed at once by a zone or a word, such as PM.
+func (in *reading) lacksFraction() bool {
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(in.rest, " "))
+	return first == '+' || first == '-' || unicode.IsLetter(first)
 }
 
 func (in *reading) endedEarly(unread []element) error {

@@ -1,0 +1,203 @@
+package expr
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/expr/syntax"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+const mostMistakes = 50
+
+type compiler struct {
+	Scope
+	charset   *characterSet
+	anyColumn bool // the columns are not known yet
+
+	columns   map[int]bool
+	lookups   map[string]bool
+	usesClock bool
+	mistakes  Mistakes
+}
+
+func newCompiler(scope Scope) *compiler {
+	scope.Table, scope.Zone = cmp.Or(scope.Table, &table.Definition{}), cmp.Or(scope.Zone, time.UTC)
+	c := &compiler{Scope: scope, columns: map[int]bool{}, lookups: map[string]bool{}}
+	var err error
+	if c.charset, err = findCharacterSet(scope.Table.Charset); err != nil {
+		c.charset = utf8Set
+		c.report(&Mistake{Message: err.Error()})
+	}
+	return c
+}
+
+// report notes mistakes, but none that only repeats an earlier one elsewhere in the same operation.
+func (c *compiler) report(mistakes ...*Mistake) {
+	for _, m := range mistakes {
+		repeats := func(earlier *Mistake) bool { return earlier.Message == m.Message && earlier.Offset >= m.Offset }
+		if len(c.mistakes) < mostMistakes && !slices.ContainsFunc(c.mistakes, repeats) {
+			c.mistakes = append(c.mistakes, m)
+		}
+	}
+}
+
+// function is an entry of a family's table.
+type function struct {
+	least, most int // arguments
+	build       func(call) node
+}
+
+const unlimited = math.MaxInt
+
+var functions = func() map[string]function {
+	all := map[string]function{}
+	for _, family := range []map[string]function{
+		choiceFunctions, lookupFunctions, conversionFunctions, intervalFunctions, hashFunctions,
+	} {
+		maps.Copy(all, family)
+	}
+	return all
+}()
+
+var operators = map[syntax.Form]func(call) node{
+	syntax.Sign: sign, syntax.Arithmetic: arithmetic, syntax.Concat: concat, syntax.Comparison: comparison,
+	syntax.Logic: logic, syntax.Not: not, syntax.IsNull: isNull, syntax.In: inList, syntax.Between: between, syntax.Like: like,
+	syntax.SearchedCase: searchedCase, syntax.SimpleCase: simpleCase,
+}
+
+func (c *compiler) compile(tree *syntax.Node) node {
+	here := call{compiler: c, site: site{tree.Text, tree.Offset}}
+	for _, arg := range operandsOf(tree) {
+		here.args = append(here.args, c.compile(arg))
+	}
+	switch build, isOperator := operators[tree.Form]; {
+	case tree.Form == syntax.Call:
+		return here.function()
+	case tree.Form == syntax.Name || tree.Form == syntax.QuotedName:
+		return here.word(tree.Form)
+	case !isOperator:
+		return here.unnamed().literal(tree)
+	case allKnown(here.args):
+		return build(here)
+	}
+	return node{}
+}
+
+// operandsOf gathers a whole chain of ||, so that its text is copied once.
+func operandsOf(tree *syntax.Node) []*syntax.Node {
+	if tree.Form == syntax.Concat && tree.Args[0].Form == syntax.Concat {
+		return append(operandsOf(tree.Args[0]), tree.Args[1])
+	}
+	return slices.Clip(tree.Args)
+}
+
+func (c call) unnamed() call {
+	c.name = ""
+	return c
+}
+
+func (c call) function() node {
+	switch f, exists := functions[c.name]; {
+	case !exists:
+		hint := cmp.Or(foreignFunctions[c.name], suggest.DidYouMean(c.name, slices.Sorted(maps.Keys(functions))))
+		return c.unnamed().fail("unknown function %s%s", c.name, hint)
+	case len(c.args) < f.least || len(c.args) > f.most:
+		return c.unnamed().fail("%s takes %s, not %d", c.name, f.arity(), len(c.args))
+	case allKnown(c.args):
+		return f.build(c)
+	}
+	return node{}
+}
+
+// foreignFunctions says what stands in for functions that users know from elsewhere.
+var foreignFunctions = map[string]string{
+	"IFNULL": "; use NVL", "ISNULL": "; use NVL, or IS NULL", "IF": "; use CASE WHEN", "NOW": "; use SYSDATE",
+	"SUBSTRING": "; use SUBSTR", "LEFT": "; use SUBSTR", "RIGHT": "; use SUBSTR", "LEN": "; use LENGTH",
+	"DATE_FORMAT": "; use TO_CHAR", "STR_TO_DATE": "; use TO_DATE", "MD5": "; use STANDARD_HASH(x, 'MD5')",
+}
+
+func (f function) arity() string {
+	switch {
+	case f.most == 1 && f.least == 1:
+		return "1 argument"
+	case f.most == f.least:
+		return fmt.Sprintf("%d arguments", f.least)
+	case f.most == unlimited:
+		return fmt.Sprintf("%d or more arguments", f.least)
+	}
+	return fmt.Sprintf("%d to %d arguments", f.least, f.most)
+}
+
+// word compiles a name with no parentheses: a column, or else a function that needs none.
+func (c call) word(form syntax.Form) node {
+	if place := c.Table.Find(c.name); place >= 0 {
+		return c.column(place)
+	}
+	switch f, exists := functions[c.name]; {
+	case form == syntax.Name && exists && f.least == 0:
+		return f.build(c)
+	case form == syntax.Name && (c.name == "TRUE" || c.name == "FALSE"):
+		return c.constant(booleanType, value.Bool(c.name == "TRUE"))
+	case c.anyColumn:
+		return node{}
+	}
+	return c.unnamed().fail("unknown column %s%s", c.name, c.columnHint(form))
+}
+
+func (c call) columnHint(form syntax.Form) string {
+	names := c.Table.ColumnNames()
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.name) }); i >= 0 {
+		return fmt.Sprintf(`; did you mean "%s", in double quotes?`, names[i])
+	}
+	hint := suggest.DidYouMean(c.name, append(names, "SYSDATE", "SYSTIMESTAMP"))
+	if hint == "" && form == syntax.QuotedName {
+		return "; text goes in single quotes"
+	}
+	return hint
+}
+
+func (c call) column(place int) node {
+	t := c.Table.Columns[place].Type
+	if t.Base == value.Unsupported {
+		return c.unnamed().fail("column %s is of type %s, which cannot be captured", c.name, t)
+	}
+	c.columns[place] = true
+	return c.varying(t, func(in input) (value.Value, error) { return in.row[place], nil })
+}
+
+// The arguments of a call, converted. One that was left out is a NULL that passes.
+
+func (c call) arg(i int, t value.Type) node {
+	if i >= len(c.args) {
+		return c.omitted()
+	}
+	return c.convert(c.args[i], t)
+}
+
+func (c call) omitted() node { return c.constant(nullType, null).orNull() }
+
+func (c call) text(i int) node   { return c.arg(i, anyText) }
+func (c call) number(i int) node { return c.arg(i, numberType) }
+func (c call) date(i int) node   { return c.arg(i, dateType) }
+
+func (c call) textOr(i int, absent string) node {
+	if i >= len(c.args) {
+		return c.constant(varchar(len(absent)), value.Text(absent))
+	}
+	return c.text(i)
+}
+
+func (c call) numberOr(i int, absent int64) node {
+	if i >= len(c.args) {
+		return c.constant(numberType, value.Int(absent))
+	}
+	return c.number(i)
+}

@@ -1,0 +1,266 @@
+package expr
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/expr/calendar"
+	"github.com/redoflow/redoflow/libs/expr/decimal"
+	"github.com/redoflow/redoflow/libs/expr/model"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// conversion is an implicit conversion. It never rounds or cuts to a type's sizes; store does that.
+type conversion struct {
+	result value.Type
+	// apply takes a value that is not NULL. It is nil if values stay as they are.
+	apply unaryFunc
+}
+
+// convert returns n in the base type of to, or reports that Oracle has no such implicit conversion.
+func (c call) convert(n node, to value.Type) node {
+	if !n.known() {
+		return n
+	}
+	switch way, exists := c.conversion(n.typ, to); {
+	case !exists:
+		return c.at(n).fail("expected %s but found %s%s", familyOf(to), n.family(), conversionHint(n.family(), familyOf(to)))
+	case way.apply == nil:
+		n.typ = way.result
+		return n
+	default:
+		return c.at(n).unary(way.result, n, way.apply)
+	}
+}
+
+func conversionHint(from, to family) string {
+	switch {
+	case from == conditions:
+		return "; CASE WHEN ... THEN ... END turns it into a value"
+	case to == conditions:
+		return "; compare it with something, as in A > 0 or A IS NULL"
+	case from == numbers && to == datetimes:
+		return "; TO_DATE(n, 'YYYYMMDD') converts it"
+	case from == datetimes && to == numbers:
+		return "; TO_CHAR(d, 'YYYYMMDD') converts it"
+	}
+	return ""
+}
+
+func (c call) condition(n node) node { return c.convert(n, booleanType) }
+
+func (c *compiler) conversion(from, to value.Type) (way conversion, exists bool) {
+	switch source, target := familyOf(from), familyOf(to); {
+	case source == untyped && target == texts:
+		return conversion{result: varchar(1)}, true
+	case source == untyped:
+		return conversion{result: to}, true
+	case source == target && target == numbers && from.Kind() != to.Kind():
+		return conversion{widest(to), toNumeric(to.Base)}, true
+	case source == target && target == datetimes && from.Base != to.Base:
+		return conversion{value.Type{Base: to.Base, Scale: min(from.Scale, widest(to).Scale)}, c.toDatetime(from.Base, to.Base)}, true
+	case source == target:
+		return conversion{result: from}, true
+	case source == conditions || target == conditions || target == untyped:
+		return conversion{}, false
+	case target == texts:
+		return c.toText(from), true
+	case source == texts:
+		return c.fromText(from, to), true
+	}
+	return conversion{}, false
+}
+
+func then(first, second unaryFunc) unaryFunc {
+	return func(v value.Value) (value.Value, error) {
+		v, err := first(v)
+		if err != nil {
+			return null, err
+		}
+		return second(v)
+	}
+}
+
+func binaryFloat(base value.Base, f float64) value.Value {
+	if base == value.BinaryFloat {
+		return value.Float32(float32(f))
+	}
+	return value.Float64(f)
+}
+
+func widthOf(base value.Base) int {
+	if base == value.BinaryFloat {
+		return 32
+	}
+	return 64
+}
+
+func toNumeric(base value.Base) unaryFunc {
+	if base != value.BinaryFloat && base != value.BinaryDouble {
+		return decimal.FromFloat
+	}
+	return func(v value.Value) (value.Value, error) {
+		if v.Kind() == value.KindNumber {
+			return binaryFloat(base, decimal.Float(v, widthOf(base))), nil
+		}
+		return binaryFloat(base, v.Float()), nil
+	}
+}
+
+// toDatetime converts by way of the wall clock in the source's zone, on which a WITH LOCAL TIME ZONE value is shown.
+func (c *compiler) toDatetime(from, to value.Base) unaryFunc {
+	zone := c.Zone
+	return func(v value.Value) (_ value.Value, err error) {
+		switch {
+		case from == value.TimestampLocalTZ:
+			v, err = calendar.InZone(v, zone)
+		case from != value.TimestampTZ && (to == value.TimestampTZ || to == value.TimestampLocalTZ):
+			v = calendar.Zoned(v.Civil(), zone)
+		}
+		if err != nil || to == value.TimestampTZ {
+			return v, err
+		}
+		if to == value.TimestampLocalTZ {
+			v, err = calendar.InZone(v, time.UTC)
+		}
+		civil := v.Civil()
+		if to == value.Date {
+			civil.Nano = 0
+		}
+		return value.Time(civil), err
+	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+var (
+	dateModel         = must(model.ParseDatetime("YYYY-MM-DD HH24:MI:SS"))
+	timestampModel    = must(model.ParseDatetime("YYYY-MM-DD HH24:MI:SS.FF"))
+	zonedModel        = must(model.ParseDatetime("YYYY-MM-DD HH24:MI:SS.FF TZR"))
+	zonedSecondsModel = must(model.ParseDatetime("YYYY-MM-DD HH24:MI:SS TZR"))
+
+	dateReader      = must(dateModel.Reader(value.Date))
+	timestampReader = must(timestampModel.Reader(value.Timestamp))
+	zonedReader     = must(zonedModel.Reader(value.TimestampTZ))
+)
+
+func defaultModel(t value.Type) *model.Datetime {
+	switch {
+	case t.Base == value.TimestampTZ && t.Scale == 0:
+		return zonedSecondsModel
+	case t.Base == value.TimestampTZ:
+		return zonedModel
+	case t.Scale == 0:
+		return dateModel
+	}
+	return timestampModel
+}
+
+func (c *compiler) toText(from value.Type) conversion {
+	switch familyOf(from) {
+	case numbers:
+		return conversion{varchar(numberTextLength(from)), func(v value.Value) (value.Value, error) { return numberText(v), nil }}
+	case binaries:
+		result := textLike(node{typ: from}, 2*from.Length)
+		return conversion{result, func(v value.Value) (value.Value, error) {
+			if 2*len(v.Content()) > ceiling(result) {
+				return null, errTooLong(result)
+			}
+			return value.Text(v.String()), nil
+		}}
+	case datetimes:
+		formatter := defaultModel(from).LenientFormatter(from)
+		write := func(v value.Value) (value.Value, error) { return datetimeText(formatter, v), nil }
+		if from.Base == value.TimestampLocalTZ {
+			write = then(c.toDatetime(from.Base, value.Timestamp), write)
+		}
+		return conversion{varchar(formatter.Width()), write}
+	}
+	return conversion{varchar(len("+123456789 00:00:00.123456789")), func(v value.Value) (value.Value, error) {
+		return value.Text(string(model.AppendInterval(nil, v, from))), nil
+	}}
+}
+
+func datetimeText(formatter *model.Formatter, v value.Value) value.Value {
+	var scratch [64]byte
+	return value.Text(string(formatter.Append(scratch[:0], v)))
+}
+
+func numberTextLength(t value.Type) int {
+	if t.Base != value.Number || t.Precision == 0 {
+		return decimal.LongestText
+	}
+	return min(len("-.")+max(t.Precision-t.Scale, 0)+max(t.Scale, 0), decimal.LongestText)
+}
+
+func numberText(v value.Value) value.Value {
+	if v.Kind() != value.KindNumber {
+		number, err := decimal.FromFloat(v)
+		if f := v.Float(); err != nil || f != 0 && math.Abs(f) < 1e-100 {
+			return value.Text(strings.TrimPrefix(strconv.FormatFloat(f, 'E', -1, 64), "+"))
+		}
+		v = number
+	}
+	var scratch [64]byte
+	return value.Text(string(decimal.AppendText(scratch[:0], v)))
+}
+
+func (c *compiler) fromText(from, to value.Type) conversion {
+	reading := func(result value.Type, read func(string) (value.Value, error)) conversion {
+		return conversion{result, func(v value.Value) (value.Value, error) { return read(v.Content()) }}
+	}
+	switch to = widest(to); to.Kind() {
+	case value.KindNumber:
+		return reading(to, decimal.Parse)
+	case value.KindFloat32, value.KindFloat64:
+		return reading(to, func(text string) (value.Value, error) { return parseFloat(text, to.Base) })
+	case value.KindBytes:
+		if from.IsUnbounded() {
+			return reading(value.Type{Base: value.Blob}, parseHex)
+		}
+		return reading(raw((c.bytesOf(from)+1)/2), parseHex)
+	case value.KindYearMonth:
+		return reading(to, parseYearMonth)
+	case value.KindDaySecond:
+		return reading(to, parseDaySecond)
+	}
+	reader := map[value.Base]*model.Reader{value.Date: dateReader, value.Timestamp: timestampReader}[to.Base]
+	if reader == nil {
+		reader = zonedReader
+	}
+	zoneOnly := time.Time{}.In(c.Zone) // The default formats take nothing else from the clock.
+	way := reading(to, func(text string) (value.Value, error) { return reader.Read(text, zoneOnly) })
+	if to.Base == value.TimestampLocalTZ {
+		way.apply = then(way.apply, c.toDatetime(value.TimestampTZ, to.Base))
+	}
+	return way
+}
+
+func parseFloat(text string, base value.Base) (value.Value, error) {
+	numeral := strings.Trim(text, " ")
+	if !decimal.IsNumeral(numeral) {
+		return null, fmt.Errorf("%s is not a number", value.Quote(text))
+	}
+	f, err := strconv.ParseFloat(numeral, widthOf(base))
+	if err != nil {
+		return null, fmt.Errorf("%s is too large for a %s", value.Quote(text), value.Type{Base: base})
+	}
+	return binaryFloat(base, f), nil
+}
+
+func parseHex(text string) (value.Value, error) {
+	bytes, err := hex.DecodeString("0"[:len(text)%2] + text)
+	if err != nil {
+		return null, fmt.Errorf("%s is not hex digits", value.Quote(text))
+	}
+	return value.Bytes(string(bytes)), nil
+}
