@@ -28,6 +28,7 @@ const (
 	checksumAt   = 17
 	attributesAt = 21
 	lastDeltaAt  = 23
+	timestampAt  = 27
 	countAt      = 57
 	recordsAt    = 61
 

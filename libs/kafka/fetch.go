@@ -10,7 +10,6 @@ import (
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/fetch"
-	"github.com/segmentio/kafka-go/protocol/listoffsets"
 )
 
 // A fetch cannot be joined once it is sent, so topics are fetched in lanes by how soon they expect
@@ -31,7 +30,7 @@ const (
 // IsOutOfRange reports whether a read failed because the topic does not hold that offset.
 func IsOutOfRange(err error) bool { return errors.Is(err, kafkago.OffsetOutOfRange) }
 
-// Fetcher merges the reads of different topics. Two readers of one topic need a Fetcher each.
+// Fetcher merges the reads of different topics. Two readers of one topic need a Fetcher each, or one holds the other back.
 type Fetcher struct {
 	client  *Client
 	lanes   combiners[lane, *fetchCall]
@@ -154,42 +153,6 @@ func (f *Fetcher) fetchRound(calls []*call[*fetchCall], wait time.Duration) {
 			queued.finish(nil)
 		}
 	}
-}
-
-// Offsets returns a topic's first offset, and the offset after its last committed record.
-func (c *Client) Offsets(ctx context.Context, topic string) (start, end int64, err error) {
-	if start, err = c.offset(ctx, topic, kafkago.FirstOffset); err == nil {
-		end, err = c.End(ctx, topic)
-	}
-	return start, end, err
-}
-
-// End returns the offset after a topic's last committed record.
-func (c *Client) End(ctx context.Context, topic string) (int64, error) {
-	return c.offset(ctx, topic, kafkago.LastOffset)
-}
-
-func (c *Client) offset(ctx context.Context, topic string, which int64) (offset int64, err error) {
-	request := &listoffsets.Request{ReplicaID: -1, Topics: []listoffsets.RequestTopic{{
-		Topic: topic, Partitions: []listoffsets.RequestPartition{{CurrentLeaderEpoch: -1, Timestamp: which}},
-	}}}
-	err = c.persist(ctx, func() error {
-		if _, err := c.leader(ctx, topic); err != nil {
-			return err
-		}
-		c.unmerged <- struct{}{}
-		defer func() { <-c.unmerged }()
-		response, err := roundTrip[*listoffsets.Response](ctx, c, request, 0)
-		if err != nil {
-			return err
-		}
-		if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-			return fmt.Errorf("no offset came for topic %s", topic)
-		}
-		offset = response.Topics[0].Partitions[0].Offset
-		return refusal(response.Topics[0].Partitions[0].ErrorCode, "find the offsets of topic "+topic)
-	})
-	return offset, err
 }
 
 // Records yields a topic's records from offset from up to offset until, waiting for those not yet written.

@@ -95,6 +95,8 @@ func (c *Client) createTopics(calls []*call[Topic], replication int) {
 		err := response.Errors[queued.item.Name]
 		if code, _ := errors.AsType[kafkago.Error](err); code == kafkago.TopicAlreadyExists {
 			err = errors.New("another replica has just created it") // The next attempt checks it.
+		} else if code == kafkago.TopicAuthorizationFailed {
+			err = refusal(int16(code), "create topic "+queued.item.Name)
 		} else if err != nil && !isTransient(code) {
 			err = retry.Permanent(fmt.Errorf("create topic %s: %w; check kafka.topics, or have it created as docs/topics.md says", queued.item.Name, err))
 		}

@@ -19,6 +19,8 @@ type Kafka struct {
 	// Compression is none, gzip, snappy, lz4 or zstd. Empty: none.
 	Compression string `yaml:"compression"`
 	Topics      Topics `yaml:"topics"`
+	// Embedded says that Brokers is a broker inside this process.
+	Embedded bool `yaml:"-"`
 }
 
 // SASL is a Kafka login.

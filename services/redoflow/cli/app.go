@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
 )
 
 // app holds what commands share.
@@ -39,4 +40,16 @@ func (a *app) logger(command *cobra.Command) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), options))
 	}
 	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
+}
+
+// withPipeline is withSettings for a command that operates a pipeline through its Kafka.
+func (a *app) withPipeline(command *cobra.Command, run func(*cobra.Command, []string, *settings.Settings, *stream.Pipeline) error) *cobra.Command {
+	return a.withSettings(command, func(command *cobra.Command, args []string, s *settings.Settings) error {
+		pipeline, err := stream.Attach(command.Context(), s, a.logger(command))
+		if err != nil {
+			return err
+		}
+		defer pipeline.Close()
+		return run(command, args, s, pipeline)
+	})
 }

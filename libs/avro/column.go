@@ -1,0 +1,226 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// form is the way in which a column's values are written.
+type form uint8
+
+const (
+	asInt form = iota
+	asLong
+	asDecimal
+	asVariableDecimal
+	asFloat
+	asDouble
+	asString
+	asBytes
+	asBoolean
+	asMillis
+	asMicros
+	asZonedText
+	asCanonicalText
+)
+
+type column struct {
+	form             form
+	kind             value.Kind
+	precision, scale int
+}
+
+func newColumn(t value.Type) (column, error) {
+	c := column{kind: t.Kind(), form: asCanonicalText}
+	switch c.kind {
+	case value.KindAbsent:
+		return c, fmt.Errorf("values of type %s cannot be captured", t)
+	case value.KindNumber:
+		c.scale = max(t.Scale, 0)
+		c.precision = max(t.Precision-t.Scale, 0) + c.scale
+		switch {
+		case t.Base == value.Float || t.Precision == 0:
+			c.form = asVariableDecimal
+		case c.scale > 0 || c.precision > 18:
+			c.form = asDecimal
+		case c.precision > 9:
+			c.form = asLong
+		default:
+			c.form = asInt
+		}
+	case value.KindFloat32:
+		c.form = asFloat
+	case value.KindFloat64:
+		c.form = asDouble
+	case value.KindText:
+		c.form = asString
+	case value.KindBytes:
+		c.form = asBytes
+	case value.KindBool:
+		c.form = asBoolean
+	case value.KindTime, value.KindZonedTime:
+		switch {
+		case t.Base == value.TimestampTZ || t.Base == value.TimestampLocalTZ:
+			c.form = asZonedText
+		case t.Scale <= 3:
+			c.form = asMillis
+		case t.Scale <= 6:
+			c.form = asMicros
+		}
+	}
+	return c, nil
+}
+
+const variableDecimalName = "io.debezium.data.VariableScaleDecimal"
+
+func (c column) schema() string {
+	named := func(avroType, name string) string {
+		return fmt.Sprintf(`{"type":%q,"connect.name":"io.debezium.time.%s","connect.version":1}`, avroType, name)
+	}
+	switch c.form {
+	case asDecimal:
+		return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%[1]d,"scale":%[2]d,`+
+			`"connect.name":"org.apache.kafka.connect.data.Decimal","connect.version":1,`+
+			`"connect.parameters":{"scale":"%[2]d","connect.decimal.precision":"%[1]d"}}`, c.precision, c.scale)
+	case asVariableDecimal:
+		return `{"type":"record","name":"VariableScaleDecimal","namespace":"io.debezium.data",` +
+			`"fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}],` +
+			`"connect.name":"` + variableDecimalName + `","connect.version":1}`
+	case asMillis:
+		return named("long", "Timestamp")
+	case asMicros:
+		return named("long", "MicroTimestamp")
+	case asZonedText:
+		return named("string", "ZonedTimestamp")
+	}
+	return [...]string{
+		asInt: `"int"`, asLong: `"long"`, asFloat: `"float"`, asDouble: `"double"`, asString: `"string"`,
+		asBytes: `"bytes"`, asBoolean: `"boolean"`, asCanonicalText: `"string"`,
+	}[c.form]
+}
+
+// The two branches of an optional value.
+const (
+	branchNull    = 0
+	branchPresent = 2
+)
+
+var errMisfit = errors.New("it does not fit the column's Avro type")
+
+// append writes v exactly, or fails.
+func (c *column) append(dst []byte, v value.Value) ([]byte, error) {
+	if v.IsNull() {
+		return append(dst, branchNull), nil
+	}
+	if v.Kind() != c.kind {
+		return dst, errors.New("it is not of the column's type")
+	}
+	dst = append(dst, branchPresent)
+	switch c.form {
+	case asString, asBytes:
+		return appendString(dst, v.Content()), nil
+	case asInt, asLong:
+		n, scale, compact := v.Compact()
+		if !compact || scale != 0 || (c.form == asInt && int64(int32(n)) != n) {
+			return dst, errMisfit
+		}
+		return binary.AppendVarint(dst, n), nil
+	case asDecimal:
+		if integer, fraction := v.Digits(); fraction > c.scale || integer > c.precision-c.scale {
+			return dst, errMisfit
+		}
+		return appendUnscaled(dst, v, c.scale), nil
+	case asVariableDecimal:
+		_, scale, _ := v.Compact()
+		return appendUnscaled(binary.AppendVarint(dst, int64(scale)), v, scale), nil
+	case asFloat:
+		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v.Float()))), nil
+	case asDouble:
+		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float())), nil
+	case asBoolean:
+		if v.IsTrue() {
+			return append(dst, 1), nil
+		}
+		return append(dst, 0), nil
+	case asMillis, asMicros:
+		return c.appendEpoch(dst, v.Civil())
+	}
+	var scratch [64]byte
+	text := v.AppendText(scratch[:0])
+	if c.form == asZonedText {
+		text = toISO(text)
+	}
+	return append(binary.AppendVarint(dst, int64(len(text))), text...), nil
+}
+
+// unit returns the nanoseconds in one step of a time that is written as a number.
+func (c *column) unit() int64 {
+	if c.form == asMillis {
+		return 1e6
+	}
+	return 1e3
+}
+
+func (c *column) appendEpoch(dst []byte, wall value.Civil) ([]byte, error) {
+	at, unit := wall.In(time.UTC), c.unit()
+	// A Julian leap day such as 1500-02-29 has no number in the Gregorian count.
+	if int64(wall.Nano)%unit != 0 || (wall.Month == 2 && at.Day() != wall.Day) {
+		return dst, errMisfit
+	}
+	return binary.AppendVarint(dst, at.Unix()*(1e9/unit)+int64(wall.Nano)/unit), nil
+}
+
+// toISO respells a time's canonical text as ISO 8601. A time with no zone is in UTC.
+func toISO(text []byte) []byte {
+	text[slices.Index(text, ' ')] = 'T'
+	if space := slices.Index(text, ' '); space >= 0 {
+		return slices.Delete(text, space, space+1)
+	}
+	return append(text, 'Z')
+}
+
+func (c *column) read(in *cursor) value.Value {
+	if !in.present() {
+		return value.Null()
+	}
+	switch c.form {
+	case asString:
+		text := in.text()
+		in.require(utf8.ValidString(text))
+		return value.Text(text)
+	case asBytes:
+		return value.Bytes(in.text())
+	case asInt, asLong:
+		return value.Int(in.long())
+	case asDecimal:
+		return readUnscaled(in, int64(c.scale))
+	case asVariableDecimal:
+		return readUnscaled(in, in.long())
+	case asFloat:
+		return value.Float32(math.Float32frombits(uint32(in.littleEndian(4))))
+	case asDouble:
+		return value.Float64(math.Float64frombits(in.littleEndian(8)))
+	case asBoolean:
+		return value.Bool(in.littleEndian(1) != 0)
+	case asMillis, asMicros:
+		n, perSecond := in.long(), 1e9/c.unit()
+		wall := value.CivilOf(time.Unix(n/perSecond, n%perSecond*c.unit()).UTC())
+		in.require(wall.Validate() == nil)
+		return value.Time(wall)
+	}
+	text := in.text()
+	if c.form == asZonedText && c.kind == value.KindTime {
+		text = strings.TrimSuffix(text, "Z")
+	}
+	parsed, err := value.Parse(c.kind, text)
+	in.require(err == nil)
+	return parsed
+}

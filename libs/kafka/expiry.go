@@ -1,0 +1,42 @@
+package kafka
+
+import (
+	"context"
+	"encoding/binary"
+	"strconv"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+// Expiry returns the earliest time at which retention may remove the record at offset, which must have
+// been written. It is the present if the record is gone, and zero if the topic keeps records for ever.
+func (c *Client) Expiry(ctx context.Context, topic string, offset int64) (time.Time, error) {
+	described, err := c.admin.DescribeConfigs(ctx, &kafkago.DescribeConfigsRequest{Resources: []kafkago.DescribeConfigRequestResource{
+		{ResourceType: kafkago.ResourceTypeTopic, ResourceName: topic, ConfigNames: []string{"retention.ms"}},
+	}})
+	if err != nil {
+		return time.Time{}, c.explain(err)
+	}
+	retention := c.settings.Topics.Retention
+	for _, resource := range described.Resources {
+		for _, entry := range resource.ConfigEntries {
+			if millis, err := strconv.ParseInt(entry.ConfigValue, 10, 64); err == nil && entry.ConfigName == "retention.ms" {
+				retention = time.Duration(millis) * time.Millisecond
+			}
+		}
+	}
+	if retention < 0 {
+		return time.Time{}, nil
+	}
+	reader := c.NewFetcher().NewReader(topic, offset)
+	defer reader.Close()
+	fetched, err := reader.fetch(ctx)
+	switch {
+	case IsOutOfRange(err):
+		return time.Now(), nil
+	case err != nil || !holdsWholeBatch(fetched.batches):
+		return time.Time{}, err
+	}
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(fetched.batches[timestampAt:]))).Add(retention), nil
+}

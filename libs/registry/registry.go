@@ -1,0 +1,119 @@
+// Package registry talks to a Confluent-compatible schema registry. This file alone knows the client library.
+package registry
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// ErrUnknownSchema says that the registry has no schema of that id.
+var ErrUnknownSchema = errors.New("the registry has no such schema")
+
+// Registry keeps schemas under ids.
+type Registry interface {
+	// Register returns the id of schema. Its subject then accepts any later schema, as DDL can change anything.
+	Register(ctx context.Context, subject, schema string) (id int, err error)
+	Schema(ctx context.Context, id int) (string, error)
+}
+
+type client struct {
+	url    string
+	remote *sr.Client
+}
+
+// New prepares a client. It does not connect.
+func New(config settings.Registry) (Registry, error) {
+	tlsConfig, err := config.TLS.Config()
+	if err != nil {
+		return nil, fmt.Errorf("registry.tls: %w", err)
+	}
+	username, usernameErr := config.Username.Reveal()
+	password, passwordErr := config.Password.Reveal()
+	token, tokenErr := config.Token.Reveal()
+	if err := errors.Join(usernameErr, passwordErr, tokenErr); err != nil {
+		return nil, fmt.Errorf("registry: %w", err)
+	}
+	const connections = 4
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig,
+		MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections, IdleConnTimeout: 30 * time.Second,
+		ResponseHeaderTimeout: 15 * time.Second,
+	}
+	options := []sr.ClientOpt{sr.URLs(config.URL), sr.UserAgent("redoflow"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: 2 * time.Minute})}
+	if token != "" {
+		options = append(options, sr.BearerToken(token))
+	} else if username != "" {
+		options = append(options, sr.BasicAuth(username, password))
+	}
+	remote, err := sr.NewClient(options...)
+	return &client{url: config.URL, remote: remote}, err
+}
+
+// Ping reports whether the registry answers, and accepts the login.
+func Ping(ctx context.Context, r Registry) error {
+	if _, err := r.Schema(ctx, 1); !errors.Is(err, ErrUnknownSchema) {
+		return err
+	}
+	return nil
+}
+
+func (c *client) Register(ctx context.Context, subject, schema string) (int, error) {
+	acceptAny := func() error {
+		return c.remote.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
+	}
+	// Some registries take a level only for a subject that exists.
+	err := acceptAny()
+	isNew := statusOf(err) == http.StatusNotFound
+	if err != nil && !isNew {
+		return 0, c.explain("set the compatibility of "+subject, err)
+	}
+	id, err := c.remote.RegisterSchema(ctx, subject, sr.Schema{Schema: schema}, -1, -1)
+	if err == nil && isNew {
+		err = acceptAny()
+	}
+	return id, c.explain("register a schema under "+subject, err)
+}
+
+func (c *client) Schema(ctx context.Context, id int) (string, error) {
+	found, err := c.remote.SchemaByID(ctx, id)
+	// A 404 with no code of the registry's own comes from a wrong address.
+	if refused, ok := errors.AsType[*sr.ResponseError](err); ok && refused.StatusCode == http.StatusNotFound && refused.ErrorCode > 40400 {
+		return "", fmt.Errorf("%w: id %d at %s", ErrUnknownSchema, id, c.url)
+	}
+	return found.Schema, c.explain("read a schema", err)
+}
+
+func statusOf(err error) int {
+	if refused, ok := errors.AsType[*sr.ResponseError](err); ok {
+		return refused.StatusCode
+	}
+	return 0
+}
+
+func (c *client) explain(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return retry.Permanent(fmt.Errorf("the registry at %s is not trusted: %w; check registry.tls.ca and registry.tls.server_name", c.url, err))
+	}
+	switch status := statusOf(err); status {
+	case 0:
+		return fmt.Errorf("cannot reach the schema registry at %s: %w; check that it runs, and registry.url and registry.tls", c.url, err)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return retry.Permanent(fmt.Errorf("the registry at %s does not let us %s (HTTP %d); check registry.username and registry.password, or registry.token", c.url, doing, status))
+	case http.StatusNotFound:
+		return fmt.Errorf("no schema registry answers at %s (HTTP 404); check the path in registry.url", c.url)
+	default:
+		return fmt.Errorf("the registry at %s failed to %s (HTTP %d): %.300s", c.url, doing, status, err.Error())
+	}
+}

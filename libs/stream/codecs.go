@@ -1,0 +1,130 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/avro"
+	"github.com/redoflow/redoflow/libs/kafka"
+	"github.com/redoflow/redoflow/libs/registry"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// unreadable marks a record or schema that no further attempt will make sense of.
+type unreadable struct{ error }
+
+// codecs finds the codec of each schema id, once.
+type codecs struct {
+	registry registry.Registry
+	mu       sync.Mutex
+	byID     map[int]*avro.Codec
+}
+
+func newCodecs(r registry.Registry) *codecs { return &codecs{registry: r, byID: map[int]*avro.Codec{}} }
+
+func (c *codecs) find(ctx context.Context, id int) (*avro.Codec, error) {
+	c.mu.Lock()
+	codec := c.byID[id]
+	c.mu.Unlock()
+	if codec != nil {
+		return codec, nil
+	}
+	text, err := c.registry.Schema(ctx, id)
+	if errors.Is(err, registry.ErrUnknownSchema) {
+		return nil, unreadable{err}
+	} else if err != nil {
+		return nil, err
+	}
+	if codec, err = avro.ParseSchema(text); err != nil {
+		return nil, unreadable{err}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID[id] == nil {
+		c.byID[id] = codec
+	}
+	return c.byID[id], nil
+}
+
+// registered is a codec with the ids of its schemas.
+type registered struct {
+	*avro.Codec
+	keyID, valueID int
+}
+
+func (c *codecs) register(ctx context.Context, topic string, codec *avro.Codec) (*registered, error) {
+	r, def := &registered{Codec: codec}, codec.Definition()
+	keySchema, keyErr := codec.KeySchema()
+	valueSchema, valueErr := codec.ValueSchema()
+	err := errors.Join(keyErr, valueErr)
+	if err != nil {
+		return nil, &table.Fault{Table: def.Name, Cause: err.Error()}
+	}
+	if keySchema != "" {
+		if r.keyID, err = c.registry.Register(ctx, topic+"-key", keySchema); err != nil {
+			return nil, err
+		}
+	}
+	if r.valueID, err = c.registry.Register(ctx, topic+"-value", valueSchema); err != nil {
+		return nil, err
+	}
+	stored, err := c.find(ctx, r.valueID)
+	if err == nil && (!stored.SameBytes(codec) || !stored.Definition().Equal(def)) {
+		err = &table.Fault{
+			Table: def.Name, Cause: fmt.Sprintf("the registry gave the id %d, which belongs to another definition", r.valueID),
+			Remedy: "use a registry that tells schemas apart by their whole text, and restore its data if that was lost",
+		}
+	}
+	return r, err
+}
+
+// decoder reads the records of one table's topic.
+type decoder struct {
+	codecs   *codecs
+	table    table.Name
+	schemaID int
+	codec    *avro.Codec
+	rows     avro.Rows
+}
+
+// use makes the schema of that id the current one.
+func (d *decoder) use(ctx context.Context, id int) error {
+	if id == d.schemaID && d.codec != nil {
+		return nil
+	}
+	codec, err := d.codecs.find(ctx, id)
+	if err != nil {
+		return err
+	}
+	if other := codec.Definition().Name; other != d.table {
+		return unreadable{fmt.Errorf("it belongs to table %s", other)}
+	}
+	d.schemaID, d.codec = id, codec
+	return nil
+}
+
+func (d *decoder) decode(ctx context.Context, record kafka.Record, event *table.Event) error {
+	position, positionErr := table.ParsePosition(string(record.Position))
+	id, err := avro.SchemaID(record.Value)
+	if err != nil {
+		return unreadable{err}
+	}
+	if positionErr != nil {
+		return unreadable{fmt.Errorf("it has no valid %s header", kafka.PositionHeader)}
+	}
+	if err := d.use(ctx, id); err != nil {
+		return err
+	}
+	if err := d.codec.ReadValue(record.Value[avro.FrameSize:], event, &d.rows); err != nil {
+		return unreadable{err}
+	}
+	event.Position = position
+	return nil
+}
+
+func isUnreadable(err error) bool {
+	_, is := errors.AsType[unreadable](err)
+	return is
+}

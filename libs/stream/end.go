@@ -1,0 +1,109 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+func (b *board) expect(stage Stage, routes func() []route) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.expected == nil {
+		b.expected = map[Stage]func() []route{}
+	}
+	b.expected[stage] = routes
+}
+
+// AwaitEnd returns when the stages, which all run in this process, have done what they can with a source
+// that ends. It returns the faults of the tables that stopped, or an error if an outage outlasts patience.
+func (p *Pipeline) AwaitEnd(ctx context.Context, stages []Stage, patience time.Duration) ([]*table.Fault, error) {
+	for rest := time.Millisecond; ; rest = min(rest+time.Millisecond, 100*time.Millisecond) {
+		if err := retry.Sleep(ctx, rest); err != nil {
+			return nil, err
+		}
+		if outage := p.Outage(); outage.Length() > patience {
+			return nil, outage.Err
+		}
+		var faults []*table.Fault
+		var lastChange time.Time
+		for _, status := range p.Local() {
+			if status.State == Waiting && time.Since(status.Since) > patience {
+				return nil, fmt.Errorf("%s gave up on %s after %s: %s", status.Stage, status.Table, patience, status.Detail)
+			}
+			if status.State == Stopped {
+				faults = append(faults, status.Fault)
+			}
+			if status.Updated.After(lastChange) {
+				lastChange = status.Updated
+			}
+		}
+		// What waits for a stopped table never finishes, so there a quiet spell has to do.
+		const quietSpell = time.Second
+		ended, stuck := p.progressOf(stages)
+		if ended && (!stuck || (len(faults) > 0 && time.Since(lastChange) > quietSpell)) {
+			return faults, nil
+		}
+	}
+}
+
+// progressOf reports whether nothing is left to do but what waits for a stopped table, and whether there is one.
+func (p *Pipeline) progressOf(stages []Stage) (ended, stuck bool) {
+	p.board.mu.Lock()
+	sealed, expected := p.board.sealed, maps.Clone(p.board.expected)
+	p.board.mu.Unlock()
+	// cutOff holds each topic that this run fills, and whether a stop upstream keeps it from its end.
+	cutOff := map[string]bool{}
+	for _, status := range p.Local() {
+		if status.Stage == Capture {
+			if status.State != Finished && status.State != Stopped {
+				return false, false
+			}
+			cutOff[keyOf(Raw, status.Table)] = status.State == Stopped
+			stuck = stuck || status.State == Stopped
+		}
+	}
+	for _, stage := range []Stage{Transform, Mirror, Files, Verify} {
+		routes := expected[stage]
+		if stage == Verify {
+			routes = expected[Files]
+		}
+		if !slices.Contains(stages, stage) {
+			continue
+		}
+		if routes == nil {
+			return false, false
+		}
+		for _, r := range routes() {
+			upstreamStopped, filled := cutOff[keyOf(r.topics, r.input)]
+			if !filled {
+				continue
+			}
+			state, caughtUp := p.standing(stage, r)
+			mayWait := stuck && (stage == Verify || (stage == Files && upstreamStopped))
+			if done := state == Stopped || mayWait || (caughtUp && (state == Finished || upstreamStopped)); !done {
+				return false, false
+			}
+			if stuck = stuck || state == Stopped; stage == Transform {
+				cutOff[keyOf(Out, r.target)] = upstreamStopped || state == Stopped
+			}
+		}
+	}
+	return sealed, stuck
+}
+
+// standing returns a table's state at a stage, and whether that has passed the latest watermark of its topic.
+func (p *Pipeline) standing(stage Stage, r route) (state State, caughtUp bool) {
+	e := p.board.find(stage, r.target)
+	head, err := heads.Get(p.store, keyOf(r.topics, r.input))
+	if e == nil || err != nil {
+		return Starting, false
+	}
+	status := e.get()
+	return status.State, status.Progress.Cut >= head.Value.Mark.Cut && (stage == Verify || !head.Value.Position.After(status.Progress.Position))
+}

@@ -1,0 +1,249 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/avro"
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/kafka"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Batch is a run of one table's events under one definition. It belongs to its receiver.
+type Batch struct {
+	// Def is the definition of Events and of Mark. It is the same pointer while it stays the same.
+	Def    *table.Definition
+	Events []table.Event
+	// Mark, if not nil, holds after Events.
+	Mark *Watermark
+	// Progress is the place after the whole batch.
+	Progress Progress
+	// More says that the topic holds further records, so that Next will not wait for the source.
+	More bool
+
+	start   Progress
+	codec   *avro.Codec
+	records []kafka.Record
+}
+
+// ProgressAt returns the place after Events[:i].
+func (b *Batch) ProgressAt(i int) Progress {
+	at := b.start
+	if i > 0 {
+		last := &b.Events[i-1]
+		at.Position, at.Cut, at.offset = last.Position, max(at.Cut, last.Cut), b.records[i-1].Offset+1
+	}
+	return at
+}
+
+// Feed gives one table's events and watermarks in order, and drops any position that it has passed.
+// Next may run in one goroutine while another calls Done, Report or Reject.
+type Feed struct {
+	pipeline   *Pipeline
+	topics     Topics
+	table      table.Name
+	topic, key string
+	// status is nil for a feed that no stage answers for.
+	status *statusEntry
+
+	at          Progress
+	headVersion int64
+	decoder     decoder
+	pending     fetched
+
+	// alive ends at Close.
+	alive   context.Context
+	close   context.CancelFunc
+	reading sync.WaitGroup
+	chunks  chan fetched
+}
+
+// OpenFeed returns a feed that reports no status. Close it when done.
+func (p *Pipeline) OpenFeed(topics Topics, name table.Name) *Feed {
+	f := &Feed{
+		pipeline: p, topics: topics, table: name, topic: topics.Of(p.settings.Name, name), key: keyOf(topics, name),
+		decoder: decoder{codecs: p.codecs, table: name},
+	}
+	f.alive, f.close = context.WithCancel(p.alive)
+	return f
+}
+
+// Close stops reading ahead.
+func (f *Feed) Close() {
+	f.close()
+	f.reading.Wait()
+}
+
+// Table returns the name of the table that f reads.
+func (f *Feed) Table() table.Name { return f.table }
+
+// Since returns when the table entered the pipeline. It is known once Next has returned a batch.
+func (f *Feed) Since() table.Instant {
+	head, _ := heads.Get(f.pipeline.store, f.key)
+	return head.Value.Mark.Since
+}
+
+// Next waits for the table's next events or watermark. After an error the feed is of no further use.
+func (f *Feed) Next(ctx context.Context) (*Batch, error) {
+	store := f.pipeline.store
+	for {
+		changed := heads.Changed(store, f.key)
+		head, err := heads.Get(store, f.key)
+		if err != nil {
+			return nil, err
+		}
+		if head.Value.SchemaID != 0 {
+			batch, err := f.gather(ctx, head)
+			if batch != nil || err != nil {
+				return batch, err
+			}
+		}
+		select {
+		case f.pending = <-f.chunks:
+		case <-changed:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-f.alive.Done():
+			return nil, context.Cause(f.alive)
+		}
+	}
+}
+
+// gather returns nil if there is nothing to deliver before the next chunk or head.
+func (f *Feed) gather(ctx context.Context, head control.Entry[storedHead]) (*Batch, error) {
+	switch {
+	case f.chunks == nil:
+		if err := f.start(ctx, head.Value); err != nil {
+			return nil, err
+		}
+	case f.at.incarnation != head.Value.Incarnation || kafka.IsOutOfRange(f.pending.err):
+		return nil, fmt.Errorf("topic %s no longer holds offset %d", f.topic, f.at.offset) // The next feed finds out what is lost.
+	case f.pending.err != nil:
+		return nil, f.pending.err
+	}
+	f.at.Final = false
+	batch := &Batch{start: f.at}
+	if err := f.takeEvents(ctx, batch); err != nil {
+		return nil, err
+	}
+	// Events past the head outdate its watermark.
+	if head.Version != f.headVersion && f.at.offset >= head.Value.Offset && !f.at.Position.After(head.Value.Position) {
+		if err := f.takeMark(ctx, batch, head); err != nil {
+			return nil, err
+		}
+	}
+	if batch.Mark == nil && len(batch.Events) == 0 {
+		return nil, nil
+	}
+	batch.Def, batch.Progress, batch.More = batch.codec.Definition(), f.at, f.at.offset < f.pending.End
+	if f.status != nil {
+		f.status.events.Add(int64(len(batch.Events)))
+	}
+	return batch, nil
+}
+
+// takeEvents decodes pending records until the schema changes or the batch has its share of memory.
+func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
+	const valuesInAll, leastValues, mostValues = 1 << 20, 4 << 10, 64 << 10
+	room, records := min(max(valuesInAll/max(f.pending.readers, 1), leastValues), mostValues), f.pending.Records
+	for batch.records = records[:0]; len(records) > 0 && room > 0; records = records[1:] {
+		var event table.Event
+		err := f.decoder.decode(ctx, records[0], &event)
+		if len(batch.Events) > 0 && (err != nil || f.decoder.codec != batch.codec) {
+			break
+		}
+		if isUnreadable(err) {
+			err = f.skip(ctx, records[0], err)
+		}
+		if err != nil {
+			return err
+		}
+		if f.at.offset = records[0].Offset + 1; !event.Position.After(f.at.Position) {
+			continue
+		}
+		// An event takes about as much memory as five values.
+		size := len(event.Before) + len(event.After) + 5
+		if batch.codec = f.decoder.codec; batch.Events == nil {
+			batch.Events = make([]table.Event, 0, min(len(records), room/size+1))
+		}
+		batch.Events, batch.records, room = append(batch.Events, event), append(batch.records, records[0]), room-size
+		f.at.Position, f.at.Cut = event.Position, max(f.at.Cut, event.Cut)
+	}
+	if f.pending.Records = records; len(records) == 0 {
+		f.pending.Records, f.at.offset = nil, max(f.at.offset, f.pending.Next)
+	}
+	return nil
+}
+
+// takeMark adds the head's watermark, or leaves it to the next batch if it has another definition.
+func (f *Feed) takeMark(ctx context.Context, batch *Batch, head control.Entry[storedHead]) error {
+	codec, err := f.pipeline.codecs.find(ctx, head.Value.SchemaID)
+	if err != nil {
+		return schemaFault(f.table, err)
+	}
+	if batch.codec == nil || batch.codec == codec {
+		mark := head.Value.Mark
+		mark.Cut = max(mark.Cut, f.at.Cut)
+		batch.codec, batch.Mark = codec, &mark
+		f.at.Cut, f.at.Final, f.headVersion = mark.Cut, mark.Final, head.Version
+	}
+	return nil
+}
+
+// skip passes a record that cannot be read, if an operator has said so.
+func (f *Feed) skip(ctx context.Context, record kafka.Record, why error) error {
+	subject := f.subject()
+	fault := &table.Fault{
+		Table:  subject,
+		Cause:  fmt.Sprintf("the record at offset %d of topic %s cannot be read: %v", record.Offset, f.topic, why),
+		Remedy: fmt.Sprintf("if redoflow did not write it, send it to the dead-letter topic with `redoflow retry %s --dead-letter-offset %d`", subject.Quoted(), record.Offset),
+	}
+	for _, name := range []table.Name{subject, f.table} {
+		ordered, _, err := f.pipeline.Orders(name)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(ordered.Skip, record.Offset) {
+			return f.buryRecord(ctx, record, fault)
+		}
+	}
+	return fault
+}
+
+// subject returns the name under which operators know this feed's work.
+func (f *Feed) subject() table.Name {
+	if f.status == nil {
+		return f.table
+	}
+	return f.status.table
+}
+
+// Done says that the stage's work is durable up to progress.
+func (f *Feed) Done(progress Progress) {
+	f.status.update(func(status *Status) {
+		if status.State, status.Progress, status.Detail, status.Fault = Flowing, progress, "", nil; progress.Final {
+			status.State = Finished
+		}
+	})
+}
+
+// Report shows a state, such as Held, until the next Done.
+func (f *Feed) Report(state State, detail string) {
+	f.status.update(func(status *Status) { status.State, status.Detail = state, detail })
+}
+
+// Reject sends an event that the stage cannot handle to the dead-letter topic and returns nil,
+// if the settings or an operator allow that. Otherwise it returns fault, which then names the event.
+func (f *Feed) Reject(ctx context.Context, def *table.Definition, event *table.Event, fault *table.Fault) error {
+	if f.status == nil {
+		return fault.At(def, event)
+	}
+	related := f.status.table
+	if f.topics == Out {
+		related, _ = f.pipeline.SourceOf(f.table)
+	}
+	return f.pipeline.reject(ctx, f.status.stage, related, def, event, fault)
+}

@@ -1,0 +1,133 @@
+package stream
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Watermark says how far a table's topic is complete. Marks are states and not a log: a reader may
+// miss some, and one that is catching up sees only events, each of which proves all earlier cuts complete.
+type Watermark struct {
+	// Cut says that every event with an earlier cut time has been delivered. No later event has an earlier one.
+	Cut table.Instant `json:"cut"`
+	// SCN says that every commit at or below it has been delivered. Zero: unknown.
+	SCN uint64 `json:"scn,string"`
+	// Since is when the table entered the pipeline. It never changes.
+	Since table.Instant `json:"since"`
+	// DefinedAt is the cut time of the DDL that gave the definition, or that dropped the table.
+	DefinedAt table.Instant `json:"defined_at"`
+	Dropped   bool          `json:"dropped"`
+	// Final says that the source has ended, as a dump does. Cut is then that of its last commit.
+	Final bool `json:"final"`
+	Gap   Gap  `json:"gap"`
+}
+
+// Gap is the latest span of cut times during which a snapshot left the table inconsistent. The zero Gap is none.
+type Gap struct {
+	From  table.Instant `json:"from"`
+	Until table.Instant `json:"until"`
+}
+
+// Origin says what a topic's positions refer to.
+type Origin struct {
+	// Source identifies the database, or the dump.
+	Source string `json:"source"`
+	// Repeatable says that reading the source again gives the same events at the same positions.
+	Repeatable bool `json:"repeatable"`
+	// Rules identifies the rules that made an Out topic.
+	Rules string `json:"rules"`
+}
+
+// replayKey is equal for two sets of topics only if they hold the same events. It is "" if none can.
+func (o Origin) replayKey() string {
+	if !o.Repeatable {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(o.Source+"\x00"+o.Rules)))
+}
+
+// Head is the latest that is known of a table's topic.
+type Head struct {
+	// Def is nil until the table's first watermark.
+	Def  *table.Definition
+	Mark Watermark
+	// Position is that of the last event before Mark.
+	Position table.Position
+	// Source is the captured table that the topic derives from.
+	Source table.Name
+	Origin Origin
+}
+
+type storedHead struct {
+	Source      table.Name     `json:"source"`
+	Origin      Origin         `json:"origin"`
+	Incarnation int64          `json:"incarnation"`
+	SchemaID    int            `json:"schema_id"`
+	Offset      int64          `json:"offset"`
+	Position    table.Position `json:"position"`
+	Mark        Watermark      `json:"mark"`
+}
+
+var heads = control.NewKind[storedHead]("head", 1)
+
+// Tables returns the tables that have been announced, dropped ones too, in a stable order.
+func (p *Pipeline) Tables(topics Topics) []table.Name {
+	var names []table.Name
+	for _, key := range heads.Keys(p.store) {
+		if scope, name := parseKey(key); scope == string(topics) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Latest returns a table's Head, as this process last saw it.
+func (p *Pipeline) Latest(ctx context.Context, topics Topics, name table.Name) (Head, error) {
+	found, err := p.announced(topics, name)
+	if err != nil {
+		return Head{}, err
+	}
+	return p.describe(ctx, name, found)
+}
+
+// SourceOf returns the captured table that an announced Out table derives from.
+func (p *Pipeline) SourceOf(target table.Name) (table.Name, error) {
+	found, err := p.announced(Out, target)
+	return found.Source, err
+}
+
+func (p *Pipeline) announced(topics Topics, name table.Name) (storedHead, error) {
+	found, err := heads.Get(p.store, keyOf(topics, name))
+	if err == nil && found.Version == 0 {
+		err = fmt.Errorf("pipeline %s has no %s topic for %s; `redoflow status` lists its tables", p.settings.Name, topics, name)
+	}
+	return found.Value, err
+}
+
+func (p *Pipeline) describe(ctx context.Context, name table.Name, stored storedHead) (Head, error) {
+	head := Head{Mark: stored.Mark, Position: stored.Position, Source: stored.Source, Origin: stored.Origin}
+	if stored.SchemaID == 0 {
+		return head, nil
+	}
+	codec, err := p.codecs.find(ctx, stored.SchemaID)
+	if err != nil {
+		return head, schemaFault(name, err)
+	}
+	head.Def = codec.Definition()
+	return head, nil
+}
+
+// schemaFault stops a table whose own schema cannot be had. An outage passes through.
+func schemaFault(name table.Name, err error) error {
+	if !isUnreadable(err) {
+		return err
+	}
+	return &table.Fault{
+		Table: name, Cause: fmt.Sprintf("its definition cannot be read: %v", err),
+		Remedy: "check that registry.url is the registry that this pipeline has always used, and restore its data if that was lost",
+	}
+}

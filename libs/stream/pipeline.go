@@ -1,0 +1,173 @@
+// Package stream moves tables' events through Kafka exactly once. A Writer resumes from what its topic
+// holds; a Feed gives a table's batches and watermarks in order and with no repeats; and the Pipeline
+// shares tables among replicas, stops one table at a time, and keeps each one's status.
+package stream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/kafka"
+	"github.com/redoflow/redoflow/libs/registry"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// Stage is one of the five services.
+type Stage string
+
+// The stages, in the order in which a change meets them.
+const (
+	Capture   Stage = "capture"
+	Transform Stage = "transform"
+	Mirror    Stage = "mirror"
+	Files     Stage = "files"
+	Verify    Stage = "verify"
+)
+
+// Service is the work of one stage. Run returns nil when its context ends.
+type Service struct {
+	Stage Stage
+	Run   func(context.Context) error
+}
+
+// Pipeline is a process's connection to one pipeline's topics and state. It is safe for concurrent use.
+type Pipeline struct {
+	settings *settings.Settings
+	log      *slog.Logger
+	kafka    *kafka.Client
+	store    *control.Store
+	codecs   *codecs
+	id       string
+
+	// alive ends at Close, or with the error that makes further work pointless.
+	alive context.Context
+	end   context.CancelCauseFunc
+	ended sync.WaitGroup
+
+	prompt, leisurely *flusher
+	board             board
+	fetchers          fetchers
+	deadLetters       deadLetters
+}
+
+type identity struct {
+	ID          string `json:"id"`
+	RawComplete bool   `json:"raw_complete"`
+	OutComplete bool   `json:"out_complete"`
+}
+
+var identities = control.NewKind[identity]("pipeline", 1)
+
+// Open connects to the pipeline, and creates its control topic if need be. It waits out an outage until ctx ends.
+func Open(ctx context.Context, s *settings.Settings, log *slog.Logger) (*Pipeline, error) {
+	return connect(ctx, s, log, func(client *kafka.Client, topic string) error {
+		return client.Ensure(ctx, kafka.Topic{Name: topic, Cleanup: kafka.Compact})
+	})
+}
+
+// Attach is Open for commands that operate a pipeline: it fails at once unless that has run on this Kafka.
+func Attach(ctx context.Context, s *settings.Settings, log *slog.Logger) (*Pipeline, error) {
+	if len(s.Kafka.Brokers) == 0 {
+		return nil, s.Errorf("kafka.brokers", "missing; this command needs the pipeline's Kafka, and an embedded broker is out of its reach")
+	}
+	return connect(ctx, s, log, func(client *kafka.Client, topic string) error {
+		exists, err := client.Exists(ctx, topic)
+		if err == nil && !exists {
+			return s.Errorf("name", "no pipeline %s has run on this Kafka, as there is no topic %s; check the name, or start it with `redoflow run`", s.Name, topic)
+		}
+		return err
+	})
+}
+
+func connect(ctx context.Context, s *settings.Settings, log *slog.Logger, prepare func(*kafka.Client, string) error) (*Pipeline, error) {
+	schemaRegistry, err := registry.New(s.Registry)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pipeline{
+		settings: s, log: log, codecs: newCodecs(schemaRegistry),
+		prompt: newFlusher(50*time.Millisecond, 2*time.Millisecond), leisurely: newFlusher(time.Second, 5*time.Millisecond),
+	}
+	if p.kafka, err = kafka.New(s.Kafka, log); err != nil {
+		return nil, err
+	}
+	topic := s.Name + ".control"
+	if err = prepare(p.kafka, topic); err == nil {
+		p.store, err = control.Open(ctx, p.kafka, topic, log)
+	}
+	if err != nil {
+		p.kafka.Close()
+		return nil, err
+	}
+	p.alive, p.end = context.WithCancelCause(p.store.Alive())
+	named, err := identities.Update(ctx, p.store, "", func(old control.Entry[identity]) (identity, bool) {
+		return identity{ID: rand.Text()[:12]}, old.Version == 0
+	})
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	p.id = named.Value.ID
+	p.ended.Go(func() { p.end(p.prompt.run(p.alive)) })
+	p.ended.Go(func() { p.end(p.leisurely.run(p.alive)) })
+	p.ended.Go(p.refreshStatuses)
+	return p, nil
+}
+
+// farewell bounds the time that an ending process spends on its last watermarks and statuses.
+const farewell = 2 * time.Second
+
+// Close publishes what is pending, as far as Kafka lets it, and disconnects.
+func (p *Pipeline) Close() {
+	ctx, cancel := context.WithTimeout(p.alive, farewell)
+	defer cancel()
+	if err := errors.Join(p.prompt.flush(ctx), p.leisurely.flush(ctx)); err != nil {
+		p.log.Debug("the last watermarks and statuses were not published", "cause", err)
+	}
+	p.end(nil)
+	p.ended.Wait()
+	p.store.Close()
+	p.kafka.Close()
+}
+
+// Store returns the pipeline's registers, in which a service may keep kinds of its own.
+func (p *Pipeline) Store() *control.Store { return p.store }
+
+// ID names this set of topics. It changes when they are made anew, as at each start of the embedded broker.
+func (p *Pipeline) ID() string { return p.id }
+
+// Alive returns a context that ends, with the cause, when the pipeline's state can no longer be read or written.
+func (p *Pipeline) Alive() context.Context { return p.alive }
+
+// Outage returns the failure that has kept Kafka out of reach, if there is one.
+func (p *Pipeline) Outage() retry.Outage { return p.kafka.Outage() }
+
+// Complete reports whether every table that the source had at the start is among Tables.
+func (p *Pipeline) Complete(topics Topics) bool {
+	known, _ := identities.Get(p.store, "") // Open has read it.
+	return known.Value.OutComplete || (topics == Raw && known.Value.RawComplete)
+}
+
+// Seal says that capture has opened a Writer for each table that it starts with.
+func (p *Pipeline) Seal(ctx context.Context) error {
+	defer p.board.seal()
+	return p.seal(ctx, Raw)
+}
+
+func (p *Pipeline) seal(ctx context.Context, topics Topics) error {
+	_, err := identities.Update(ctx, p.store, "", func(old control.Entry[identity]) (identity, bool) {
+		sealed := identity{ID: old.Value.ID, RawComplete: true, OutComplete: old.Value.OutComplete || topics == Out}
+		return sealed, sealed != old.Value
+	})
+	if err != nil {
+		return fmt.Errorf("announce the tables: %w", err)
+	}
+	return nil
+}

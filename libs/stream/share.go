@@ -1,0 +1,107 @@
+package stream
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/kafka"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Share spreads units of work over a stage's replicas, and runs this one's until ctx ends. The list of units
+// may grow. A unit's context ends when it moves, but a replica that was frozen may wake beside its successor.
+// A run that fails is repeated with back-off, unless its error is retry.Permanent, which ends Share.
+func (p *Pipeline) Share(ctx context.Context, stage Stage, units func() []string, run func(ctx context.Context, unit string) error) error {
+	working, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	defer context.AfterFunc(p.alive, func() { end(context.Cause(p.alive)) })()
+	work := kafka.Work{Units: units, Run: func(ctx context.Context, unit string) {
+		if err := p.persist(ctx, func() error { return run(ctx, unit) }, func(err error) { p.log.Warn("waiting", "stage", stage, "cause", err) }); err != nil {
+			end(err)
+		}
+	}}
+	if p.settings.Kafka.Embedded {
+		workAlone(working, work)
+	} else if err := p.kafka.Share(working, p.settings.Name+"."+string(stage), work); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(working)
+}
+
+// workAlone spares the rounds of a group where there can be no other member.
+func workAlone(ctx context.Context, work kafka.Work) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	started := map[string]bool{}
+	for rest := time.Duration(0); retry.Sleep(ctx, rest) == nil; rest = min(rest+time.Millisecond, 250*time.Millisecond) {
+		for _, unit := range work.Units() {
+			if !started[unit] {
+				started[unit], rest = true, 0
+				running.Go(func() { work.Run(ctx, unit) })
+			}
+		}
+	}
+}
+
+// Lead runs a stage in one replica at a time, while the others stand by. Errors are treated as in Share.
+func (p *Pipeline) Lead(ctx context.Context, stage Stage, run func(context.Context) error) error {
+	return p.Share(ctx, stage, func() []string { return []string{"leader"} }, func(ctx context.Context, _ string) error {
+		err := run(ctx)
+		if err == nil {
+			<-ctx.Done()
+		}
+		var releasing sync.WaitGroup
+		defer releasing.Wait()
+		for _, e := range p.board.list() {
+			if e.stage == stage && ctx.Err() != nil {
+				releasing.Go(e.release)
+			} else if e.stage == stage {
+				e.wait(err)
+			}
+		}
+		return err
+	})
+}
+
+// wait shows an outage, unless the table is stopped anyway.
+func (e *statusEntry) wait(cause error) {
+	e.update(func(status *Status) {
+		if status.State != Stopped {
+			status.State, status.Detail = Waiting, cause.Error()
+		}
+	})
+}
+
+// persist repeats attempt, on a current view of the registers, until it succeeds or ctx ends.
+// It returns an error only if time cannot cure that. It tells of each new cause of failure.
+func (p *Pipeline) persist(ctx context.Context, attempt func() error, tell func(error)) error {
+	const healthyAfter = 30 * time.Second
+	var pause retry.Pause
+	for told := ""; ; {
+		began := time.Now()
+		err := p.store.Sync(ctx)
+		if err == nil {
+			err = attempt()
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err == nil || retry.IsPermanent(err) || table.AsFault(err) != nil {
+			return err
+		}
+		if time.Since(began) > healthyAfter {
+			pause.Reset()
+			told = ""
+		}
+		if err.Error() != told {
+			told = err.Error()
+			tell(err)
+		}
+		_ = pause.Wait(ctx)
+	}
+}

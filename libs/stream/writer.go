@@ -1,0 +1,257 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/avro"
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/kafka"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Writer publishes one table's events and watermarks, and skips what its topic already holds.
+// After an error that is no *table.Fault, open another. It is not safe for concurrent use.
+type Writer struct {
+	pipeline *Pipeline
+	topics   Topics
+	table    table.Name
+	topic    string
+	appender *kafka.Appender
+	status   *statusEntry
+	opened   Head
+	codec    *registered
+	// since gives Watermark.Since for a table that is derived from another.
+	since func() table.Instant
+	// replaying is set while a watermark may be older than what the topic holds.
+	replaying bool
+	// reachedSCN is the highest SCN that the topic was known to cover when it was opened.
+	reachedSCN uint64
+	// doubt is the failure after which the topic's end is unknown.
+	doubt error
+
+	mu   sync.Mutex
+	head storedHead
+}
+
+// OpenWriter creates a captured table's Raw topic if need be, and announces the table.
+// A topic that was filled from another source is a *table.Fault.
+func (p *Pipeline) OpenWriter(ctx context.Context, name table.Name, origin Origin) (*Writer, error) {
+	return p.openWriter(ctx, Raw, name, name, origin)
+}
+
+// OpenOutWriter is OpenWriter for an Out topic that no transform feeds, as in tests and benchmarks of a sink.
+func (p *Pipeline) OpenOutWriter(ctx context.Context, name table.Name, origin Origin) (*Writer, error) {
+	return p.openWriter(ctx, Out, name, name, origin)
+}
+
+// SealOut is Seal for the topics of OpenOutWriter.
+func (p *Pipeline) SealOut(ctx context.Context) error { return p.seal(ctx, Out) }
+
+func (p *Pipeline) openWriter(ctx context.Context, topics Topics, name, source table.Name, origin Origin) (*Writer, error) {
+	w := &Writer{pipeline: p, topics: topics, table: name, topic: topics.Of(p.settings.Name, name), since: func() table.Instant { return 0 }}
+	w.appender, w.status = p.kafka.NewAppender(w.topic), p.entry(w.stage(), name)
+	if err := p.kafka.Ensure(ctx, kafka.Topic{Name: w.topic, Cleanup: kafka.Expire}); err != nil {
+		return nil, err
+	}
+	if err := w.announce(ctx, source, origin); err != nil {
+		return nil, err
+	}
+	return w, w.catchUp(ctx)
+}
+
+func (w *Writer) stage() Stage {
+	if w.topics == Raw {
+		return Capture
+	}
+	return Transform
+}
+
+func (w *Writer) announce(ctx context.Context, source table.Name, origin Origin) error {
+	p, key := w.pipeline, keyOf(w.topics, w.table)
+	// The head is read before the topic's end, so that only lost records can put it ahead.
+	known, err := heads.Get(p.store, key)
+	if err != nil {
+		return err
+	}
+	if w.opened, err = p.describe(ctx, w.table, known.Value); err != nil {
+		return err
+	}
+	if was := known.Value; known.Version > 0 && (was.Origin.Source != origin.Source || was.Source != source) {
+		return &table.Fault{
+			Table:  w.table,
+			Cause:  fmt.Sprintf("topic %s holds %s of %s, and this is %s of %s", w.topic, was.Source, was.Origin.Source, source, origin.Source),
+			Remedy: "point the settings back at that source, or start a new pipeline under another name",
+		}
+	}
+	if err := p.kafka.Settle(ctx, w.topic); err != nil {
+		return err
+	}
+	end, err := p.kafka.End(ctx, w.topic)
+	if err != nil {
+		return err
+	}
+	stored, err := heads.Update(ctx, p.store, key, func(old control.Entry[storedHead]) (storedHead, bool) {
+		head := old.Value
+		head.Source, head.Origin = source, origin
+		if end < known.Value.Offset && head.Incarnation == known.Value.Incarnation {
+			p.log.Error("a topic has lost its last records, or was made anew; its readers will need a new snapshot", "topic", w.topic)
+			head.Incarnation, head.Offset = head.Incarnation+1, end
+		}
+		return head, old.Version == 0 || head != old.Value
+	})
+	w.head = stored.Value
+	return err
+}
+
+// catchUp adds to the head what was written after it was last published.
+func (w *Writer) catchUp(ctx context.Context) error {
+	last, err := w.readTail(ctx)
+	if err != nil {
+		return err
+	}
+	if last.event != nil && last.event.Position.After(w.head.Position) {
+		w.advance(last.schemaID, last.event.Position, last.event.Cut, last.end)
+	}
+	if w.replaying, w.reachedSCN = w.head.SchemaID != 0, w.head.Mark.SCN; last.event != nil {
+		w.reachedSCN = max(w.reachedSCN, last.event.SCN)
+	}
+	return nil
+}
+
+type tail struct {
+	event    *table.Event
+	def      *table.Definition
+	schemaID int
+	end      int64
+}
+
+// readTail finds the topic's last event, behind any records that redoflow did not write.
+func (w *Writer) readTail(ctx context.Context) (tail, error) {
+	client := w.pipeline.kafka
+	start, end, err := client.Offsets(ctx, w.topic)
+	last, in := tail{end: end}, decoder{codecs: w.pipeline.codecs, table: w.table}
+	if err != nil {
+		return last, err
+	}
+	fetcher, release := w.pipeline.fetchers.take(client, w.topic)
+	defer release()
+	for until, step := end, int64(1); until > start && last.event == nil; until, step = until-step, step*8 {
+		for record, err := range fetcher.Records(ctx, w.topic, max(until-step, start), until) {
+			event := new(table.Event)
+			if err == nil {
+				err = in.decode(ctx, record, event)
+			}
+			if err == nil {
+				last.event, last.def, last.schemaID = event, in.codec.Definition(), in.schemaID
+			} else if !isUnreadable(err) {
+				return last, err
+			}
+		}
+	}
+	return last, nil
+}
+
+// Table returns the name of the table that w writes.
+func (w *Writer) Table() table.Name { return w.table }
+
+// Head returns what was published of the table before w was opened.
+func (w *Writer) Head() Head { return w.opened }
+
+// Last returns the position up to which Write skips.
+func (w *Writer) Last() table.Position { return w.head.Position }
+
+// Cut returns the latest cut time that the table's readers may have seen.
+func (w *Writer) Cut() table.Instant { return w.head.Mark.Cut }
+
+// LastEvent returns the topic's last event and its definition, or nils if it holds none.
+func (w *Writer) LastEvent(ctx context.Context) (*table.Definition, *table.Event, error) {
+	last, err := w.readTail(ctx)
+	return last.def, last.event, err
+}
+
+// advance notes that the topic holds events up to position. They serve as a watermark of their own.
+func (w *Writer) advance(schemaID int, position table.Position, cut table.Instant, end int64) {
+	w.mu.Lock()
+	head := &w.head
+	if head.SchemaID != schemaID || head.Mark.Dropped {
+		head.Mark.DefinedAt = cut
+	}
+	head.SchemaID, head.Position, head.Offset = schemaID, position, end
+	head.Mark.Cut, head.Mark.Dropped, head.Mark.Final = max(head.Mark.Cut, cut), false, false
+	w.mu.Unlock()
+	w.replaying = false
+	w.pipeline.prompt.schedule(w)
+}
+
+// Mark publishes a watermark for what has been written: at once if it is the table's first or is Final,
+// and otherwise soon, so it is cheap to call often. A mark that the table has passed is ignored.
+func (w *Writer) Mark(ctx context.Context, def *table.Definition, mark Watermark) error {
+	if w.doubt != nil {
+		return w.doubt
+	}
+	old, first := w.head.Mark, w.head.SchemaID == 0
+	// Within one cut time, a replayed mark may carry an older definition than the topic's.
+	replayed := w.replaying && mark.Cut == old.Cut && mark.SCN <= w.reachedSCN
+	if !mark.Final && (mark.Cut < old.Cut || replayed) {
+		return nil
+	}
+	if err := w.use(ctx, def); err != nil {
+		return err
+	}
+	if first {
+		old.Since = min(cmp.Or(w.since(), mark.Since, mark.Cut), mark.Cut)
+	}
+	mark.Cut, mark.SCN, mark.Since = max(mark.Cut, old.Cut), max(mark.SCN, old.SCN), old.Since
+	w.replaying = false
+	if mark == old && w.head.SchemaID == w.codec.valueID {
+		return nil
+	}
+	w.mu.Lock()
+	w.head.Mark, w.head.SchemaID = mark, w.codec.valueID
+	w.mu.Unlock()
+	if first || mark.Final {
+		return w.publish(ctx)
+	}
+	w.pipeline.prompt.schedule(w)
+	return nil
+}
+
+// Flush publishes the latest watermark now. Last then outlives the topic's retention.
+func (w *Writer) Flush(ctx context.Context) error { return w.publish(ctx) }
+
+// publish never moves the head back, so a writer that has lost its turn does no harm.
+func (w *Writer) publish(ctx context.Context) error {
+	_, err := heads.Update(ctx, w.pipeline.store, keyOf(w.topics, w.table), func(old control.Entry[storedHead]) (storedHead, bool) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		was, now := old.Value, w.head
+		behind := was.Position.After(now.Position) || was.Mark.Cut > now.Mark.Cut || was.Mark.SCN > now.Mark.SCN || was.Incarnation != now.Incarnation
+		return now, now != was && !behind
+	})
+	return err
+}
+
+// use registers def's schemas, unless they are the current ones.
+func (w *Writer) use(ctx context.Context, def *table.Definition) error {
+	if w.codec != nil && w.codec.Definition().Equal(def) {
+		return nil
+	}
+	if def == nil || def.Name != w.table {
+		return &table.Fault{Table: w.table, Cause: "its writer was given the definition of another table"}
+	}
+	s := w.pipeline.settings
+	codec, err := avro.NewCodec(s.Name, def, slices.Concat(s.Tables.For(w.table).TextColumns, s.Tables.For(w.head.Source).TextColumns))
+	if err != nil {
+		return err
+	}
+	current, err := w.pipeline.codecs.register(ctx, w.topic, codec)
+	if err != nil {
+		return schemaFault(w.table, err)
+	}
+	w.codec = current
+	return nil
+}
