@@ -7,6 +7,12 @@ import (
 	"github.com/redoflow/redoflow/libs/table"
 )
 
+// The defaults of Source.
+const (
+	DefaultBufferMemory Size = 32 << 20
+	DefaultLOBLimit     Size = 8 << 20
+)
+
 // Source says where changes come from: exactly one of Oracle and Dump.
 type Source struct {
 	Oracle *Oracle `yaml:"oracle"`
@@ -17,6 +23,12 @@ type Source struct {
 	Tables []table.Pattern `yaml:"tables"`
 	// Exclude takes tables out of Tables.
 	Exclude []table.Pattern `yaml:"exclude"`
+	// BufferMemory is how much redo of open transactions stays in memory; the rest goes to SpillDir. Zero: DefaultBufferMemory.
+	BufferMemory Size `yaml:"buffer_memory"`
+	// SpillDir holds scratch files. Empty: the system's temporary folder.
+	SpillDir Path `yaml:"spill_dir"`
+	// LOBLimit is the size of the largest LOB that is captured. Zero: DefaultLOBLimit.
+	LOBLimit Size `yaml:"lob_limit"`
 }
 
 // Captures reports whether the patterns select the table.
@@ -31,6 +43,11 @@ func (s *Settings) completeSource() error {
 	}
 	if _, err := charset.Oracle(s.Source.Charset); err != nil {
 		return s.Errorf("source.charset", "%w", err)
+	}
+	if s.Source.SpillDir != "" {
+		if err := s.CheckPath("source.spill_dir", s.Source.SpillDir); err != nil {
+			return err
+		}
 	}
 	return s.completeOracle()
 }

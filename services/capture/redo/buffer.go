@@ -1,0 +1,252 @@
+package redo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/spill"
+)
+
+var (
+	// ErrGap says that LogMiner could not read some redo, so that changes to any table may be missing.
+	ErrGap = errors.New("redo is missing or corrupt, so changes may be lost")
+	// ErrBrokenStatement says that the rest of a statement with CSF=1 did not follow it.
+	ErrBrokenStatement = errors.New("the transaction's previous row has CSF=1, but this row does not continue it")
+)
+
+// Options configures a Buffer.
+type Options struct {
+	// Captures selects the tables whose rows are kept. Nil: all.
+	Captures func(table.Name) bool
+	// Identify names the table of a row that IsNameless, if it can. Nil: such rows are ignored.
+	Identify func(*Row) (table.Name, bool)
+	Scratch  spill.Space
+}
+
+// Buffer gathers rows into transactions. Past its memory, the largest move to disk.
+type Buffer struct {
+	options Options
+	open    map[XID]*Commit
+	slots   map[slot]*Commit
+	// holders are the transactions that have steps, open or committed, and held is their memory.
+	holders  map[*Commit]struct{}
+	held     int64
+	captured map[table.Name]bool
+	// unfinished holds the statements whose last piece is yet to come.
+	unfinished map[XID]*statementPieces
+}
+
+type statementPieces struct {
+	first Row
+	sql   strings.Builder
+}
+
+// NewBuffer returns an empty buffer.
+func NewBuffer(options Options) *Buffer {
+	return &Buffer{
+		options: options, open: map[XID]*Commit{}, slots: map[slot]*Commit{}, holders: map[*Commit]struct{}{},
+		captured: map[table.Name]bool{}, unfinished: map[XID]*statementPieces{},
+	}
+}
+
+// Add takes the next row in redo order, and keeps its strings but not the Row. At a commit row it returns
+// the transaction, even one with no steps; the caller closes it. After an error the buffer is of no more use.
+func (b *Buffer) Add(row *Row) (*Commit, error) {
+	if row.Operation == MissingSCN || row.Status == statusHole || row.Status == statusCorrupt {
+		return nil, fmt.Errorf("%w (SCN %d, operation %d, status %d)", ErrGap, row.SCN, row.Operation, row.Status)
+	}
+	row, err := b.join(row)
+	if row == nil {
+		return nil, err
+	}
+	switch row.Operation {
+	case Internal, SelectForUpdate:
+	case Begin:
+		if row.XID != (XID{}) {
+			b.findOrOpen(row)
+		}
+	case Committed:
+		return b.commit(row), nil
+	case RolledBack, Marker:
+		b.Abandon(row.XID)
+	case DDL:
+		if row.SQL != "" && !row.Rollback && !strings.HasPrefix(row.Info, "INTERNAL DDL") {
+			b.holder(row).addDDL(row)
+			return b.commitUnowned(row), nil
+		}
+	default:
+		return b.addChange(row)
+	}
+	return nil, nil
+}
+
+// join returns the row with its whole statement, or nil if more of that follows.
+func (b *Buffer) join(row *Row) (*Row, error) {
+	if len(b.unfinished) == 0 && !row.Continued {
+		return row, nil
+	}
+	pieces := b.unfinished[row.XID]
+	switch {
+	case pieces == nil && !row.Continued:
+		return row, nil
+	case pieces == nil:
+		pieces = &statementPieces{first: *row}
+		b.unfinished[row.XID] = pieces
+	case pieces.first.Operation != row.Operation:
+		return nil, ErrBrokenStatement
+	}
+	pieces.sql.WriteString(row.SQL)
+	if row.Continued {
+		return nil, nil
+	}
+	delete(b.unfinished, row.XID)
+	pieces.first.SQL = pieces.sql.String()
+	return &pieces.first, nil
+}
+
+func (b *Buffer) addChange(row *Row) (*Commit, error) {
+	name, named := row.Name(), true
+	if row.IsNameless() {
+		if named = b.options.Identify != nil; named {
+			name, named = b.options.Identify(row)
+		}
+	}
+	ownerless := row.Rollback && row.XID.isPartial() && b.find(row.XID) == nil
+	if !named || ownerless || !b.captures(name) || strings.HasPrefix(row.SQL, "/* No SQL_REDO for temporary tables") {
+		return nil, nil
+	}
+	b.held += b.holder(row).addRow(name, row)
+	if b.held > b.options.Scratch.Memory {
+		if err := b.spillLargest(); err != nil {
+			return nil, err
+		}
+	}
+	return b.commitUnowned(row), nil
+}
+
+// commitUnowned ends at once the DDL or unreadable change that has no transaction, whose commit would never come.
+func (b *Buffer) commitUnowned(row *Row) *Commit {
+	if row.XID != (XID{}) || row.Operation != DDL && row.Operation != Unsupported {
+		return nil
+	}
+	return b.commit(row)
+}
+
+func (b *Buffer) captures(name table.Name) bool {
+	if b.options.Captures == nil {
+		return true
+	}
+	captured, asked := b.captured[name]
+	if !asked {
+		const remembered = 1 << 16
+		if len(b.captured) == remembered {
+			clear(b.captured)
+		}
+		captured = b.options.Captures(name)
+		b.captured[name] = captured
+	}
+	return captured
+}
+
+// find matches a partial XID, on either side, by its slot, which holds one transaction at a time.
+func (b *Buffer) find(xid XID) *Commit {
+	if found := b.open[xid]; found != nil {
+		return found
+	}
+	if found := b.slots[xid.slot()]; found != nil && (xid.isPartial() || found.XID.isPartial()) {
+		return found
+	}
+	return nil
+}
+
+func (b *Buffer) findOrOpen(row *Row) *Commit {
+	found := b.find(row.XID)
+	if found == nil {
+		found = &Commit{XID: row.XID, Start: Start{row.XID, row.SCN, row.Time, row.Address}, buffer: b, file: b.options.Scratch.NewFile()}
+		b.open[row.XID], b.slots[row.XID.slot()] = found, found
+	}
+	// Redo that is flushed late comes with its original, lower SCNs.
+	found.Start.SCN = min(found.Start.SCN, row.SCN)
+	return found
+}
+
+func (b *Buffer) holder(row *Row) *Commit {
+	found := b.findOrOpen(row)
+	if found.Steps == nil {
+		b.holders[found] = struct{}{}
+	}
+	return found
+}
+
+func (b *Buffer) commit(row *Row) *Commit {
+	found := b.findOrOpen(row)
+	b.forget(found)
+	if !row.XID.isPartial() {
+		found.XID = row.XID
+	}
+	found.SCN, found.Time, found.Address = row.SCN, row.Time, row.Address
+	return found
+}
+
+func (b *Buffer) forget(ended *Commit) {
+	delete(b.open, ended.XID)
+	if b.slots[ended.XID.slot()] == ended {
+		delete(b.slots, ended.XID.slot())
+	}
+}
+
+// Abandon drops an open transaction and its rows.
+func (b *Buffer) Abandon(xid XID) {
+	if found := b.find(xid); found != nil {
+		b.forget(found)
+		found.Close()
+	}
+}
+
+// spillLargest frees half of the memory, so that it runs seldom.
+func (b *Buffer) spillLargest() error {
+	for _, holder := range slices.SortedFunc(maps.Keys(b.holders), func(x, y *Commit) int { return cmp.Compare(y.held, x.held) }) {
+		if b.held <= b.options.Scratch.Memory/2 {
+			break
+		}
+		if err := holder.spill(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Open returns the starts of the open transactions, oldest first.
+func (b *Buffer) Open() []Start {
+	starts := make([]Start, 0, len(b.open))
+	for _, transaction := range b.open {
+		starts = append(starts, transaction.Start)
+	}
+	for xid, pieces := range b.unfinished {
+		if first := &pieces.first; b.find(xid) == nil {
+			starts = append(starts, Start{xid, first.SCN, first.Time, first.Address})
+		}
+	}
+	slices.SortFunc(starts, func(x, y Start) int { return cmp.Or(cmp.Compare(x.SCN, y.SCN), x.Address.Compare(y.Address)) })
+	return starts
+}
+
+// Oldest returns the start of the oldest open transaction, if any is open.
+func (b *Buffer) Oldest() (Start, bool) {
+	if starts := b.Open(); len(starts) > 0 {
+		return starts[0], true
+	}
+	return Start{}, false
+}
+
+// Close frees all transactions, also the commits that are not yet closed.
+func (b *Buffer) Close() {
+	for holder := range b.holders {
+		holder.Close()
+	}
+}

@@ -1,0 +1,226 @@
+package redo
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/spill"
+)
+
+// Start is the first row of a transaction. Mining must restart at or before it to see the transaction whole.
+type Start struct {
+	XID     XID
+	SCN     uint64
+	Time    table.Instant
+	Address Address
+}
+
+// Commit is a committed transaction, not yet decoded. It belongs to its buffer's goroutine.
+type Commit struct {
+	XID XID
+	// SCN, Time and Address are those of the commit row.
+	SCN     uint64
+	Time    table.Instant
+	Address Address
+	Start   Start
+	// Steps holds the work on captured tables, and all DDL, in the order in which each began.
+	Steps []*Step
+
+	buffer *Buffer
+	file   spill.File
+	// held is the memory that the steps' rows take.
+	held int64
+	rows uint64
+	// firstOpen is the first step that no DDL follows, and current the step of the last row.
+	firstOpen int
+	current   *Step
+}
+
+// Compare orders commits as positions do.
+func (c *Commit) Compare(other *Commit) int {
+	return cmp.Or(cmp.Compare(c.SCN, other.SCN), c.Address.Compare(other.Address))
+}
+
+// Position returns the position of the transaction's index-th event in a table.
+func (c *Commit) Position(epoch, index uint64) table.Position {
+	at := c.Address
+	return table.Position{Epoch: epoch, Parts: [5]uint64{
+		c.SCN, uint64(at.Thread)<<32 | uint64(at.Sequence), uint64(at.Block)<<16 | uint64(at.Offset), at.SSN, index,
+	}}
+}
+
+// Close frees the commit's rows. Until then they count against the buffer's memory.
+func (c *Commit) Close() {
+	if c.Steps == nil {
+		return
+	}
+	c.buffer.held -= c.held
+	delete(c.buffer.holders, c)
+	c.file.Close()
+	c.Steps, c.current, c.held = nil, nil, 0
+}
+
+// Step is one DDL statement, or a transaction's rows for one table.
+type Step struct {
+	// Table is, for DDL, the object that LogMiner names, which may be empty or not a table.
+	Table table.Name
+	// DDL is the statement as typed; empty for rows.
+	DDL string
+	// Sequence is the place of the step's first row in its transaction, and Line that row's line in a dump.
+	Sequence uint64
+	Line     int
+	// Size is the memory that the rows would take.
+	Size int64
+
+	commit  *Commit
+	spilled spill.Run
+	entries []entry
+	hasUndo bool
+	// rows counts the rows, and inserts and deletes those of these kinds.
+	rows, inserts, deletes int
+	undone  *cancellations
+}
+
+// MayPassKeys reports whether one of the step's rows may take a key that another gives up.
+func (s *Step) MayPassKeys() bool { return s.rows > max(1, s.inserts, s.deletes) }
+
+// entry is what is kept of a row until its commit.
+type entry struct {
+	sql       string
+	rowID     string // empty if not known
+	sequence  uint64
+	place     uint64 // the line in a dump, else the SCN
+	time      table.Instant
+	operation Operation
+	flags     flags
+}
+
+type flags uint8
+
+const (
+	isUndo flags = 1 << iota
+	// isRaw marks columns that are numbered, with values in Oracle's internal formats.
+	isRaw
+	mayBeRaw
+)
+
+func flagsOf(row *Row) (f flags) {
+	if row.Rollback {
+		f |= isUndo
+	}
+	if row.Status == statusNotExecutable {
+		f |= mayBeRaw
+	}
+	if row.isUnknownObject() || strings.HasPrefix(row.Info, "Dictionary") && strings.Contains(row.Info, "Mismatch") {
+		f |= isRaw
+	}
+	return f
+}
+
+func (c *Commit) addDDL(row *Row) {
+	c.Steps = append(c.Steps, &Step{Table: row.Name(), DDL: row.SQL, Sequence: c.rows, Line: row.Line, commit: c})
+	c.firstOpen, c.current = len(c.Steps), nil
+	c.rows++
+}
+
+// addRow returns the memory that the row takes.
+func (c *Commit) addRow(name table.Name, row *Row) (size int64) {
+	step := c.stepFor(name, row)
+	kept := entry{
+		sql: row.SQL, rowID: realRowID(row.RowID), sequence: c.rows, place: cmp.Or(uint64(row.Line), row.SCN),
+		time: row.Time, operation: row.Operation, flags: flagsOf(row),
+	}
+	if row.Rollback {
+		kept.sql, step.hasUndo = "", true
+	}
+	step.entries = append(step.entries, kept)
+	const overhead = 160
+	size = int64(len(row.SQL)) + overhead
+	c.held, step.Size = c.held+size, step.Size+size
+	switch step.rows++; row.Operation {
+	case Insert:
+		step.inserts++
+	case Delete:
+		step.deletes++
+	}
+	c.rows++
+	return size
+}
+
+func (c *Commit) stepFor(name table.Name, row *Row) *Step {
+	if c.current != nil && c.current.Table == name {
+		return c.current
+	}
+	for _, c.current = range c.Steps[c.firstOpen:] {
+		if c.current.Table == name {
+			return c.current
+		}
+	}
+	c.current = &Step{Table: name, Sequence: c.rows, Line: row.Line, commit: c}
+	c.Steps = append(c.Steps, c.current)
+	return c.current
+}
+
+// spill moves the rows from memory to disk.
+func (c *Commit) spill() error {
+	var record []byte
+	for _, step := range c.Steps {
+		err := c.file.Append(&step.spilled, func(yield func([]byte) bool) {
+			for i := range step.entries {
+				if record = step.entries[i].appendRecord(record[:0]); !yield(record) {
+					return
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+		step.entries = nil
+	}
+	c.buffer.held -= c.held
+	c.held = 0
+	return nil
+}
+
+func (e *entry) appendRecord(record []byte) []byte {
+	record = spill.AppendText(append(record, byte(e.operation), byte(e.flags)), e.rowID)
+	record = spill.AppendNumber(spill.AppendNumber(spill.AppendNumber(record, e.sequence), e.place), uint64(e.time))
+	return append(record, e.sql...)
+}
+
+func (e *entry) readRecord(record spill.Fields) {
+	e.operation, e.flags, e.rowID = Operation(record.Byte()), flags(record.Byte()), record.Text()
+	e.sequence, e.place, e.time = record.Number(), record.Number(), table.Instant(record.Number())
+	e.sql = string(record)
+}
+
+// each visits the step's rows in order, until visit fails.
+func (s *Step) each(visit func(ordinal uint64, e *entry) error) error {
+	var ordinal uint64
+	var read *entry
+	for reader := s.commit.file.Read(s.spilled); ; ordinal++ {
+		record, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		if read == nil {
+			read = new(entry)
+		}
+		read.readRecord(spill.Fields(record))
+		if err := visit(ordinal, read); err != nil {
+			return err
+		}
+	}
+	for i := range s.entries {
+		if err := visit(ordinal+uint64(i), &s.entries[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

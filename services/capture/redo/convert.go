@@ -1,0 +1,87 @@
+package redo
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// convert gives a term the type of its column.
+func (p *parser) convert(t term, to *value.Type) (value.Value, error) {
+	kind := to.Kind()
+	switch {
+	case t.form == formNull:
+		return value.Null(), nil
+	case t.form == formUnrevealed || to.Base == value.Unsupported:
+		return value.Absent(), nil
+	case t.form == formBytes && p.highestRaw > 0 && to.IsLOB():
+		// These bytes are a locator, not the content.
+		return value.Absent(), nil
+	case t.form == formBytes:
+		return decodeInternal(t.text, to, p.layout.charset)
+	case t.form == formNow && (kind == value.KindTime || kind == value.KindZonedTime):
+		return timeAs(p.entry.time.In(p.location), to), nil
+	case t.form == formTime && to.Base == value.TimestampLocalTZ:
+		return parseLocalTime(t.text)
+	case t.form == formTime && (kind == value.KindTime || kind == value.KindZonedTime):
+		v, err := value.Parse(kind, t.text)
+		if err != nil {
+			err = fmt.Errorf("%w: %w", errSessionFormat, err)
+		}
+		return v, err
+	case t.form == formText, t.form == formYearMonth && kind == value.KindYearMonth, t.form == formDaySecond && kind == value.KindDaySecond:
+		return value.Parse(kind, t.text)
+	}
+	return value.Value{}, fmt.Errorf("%w: the redo has a time or interval for a column of type %s", errStaleDefinition, to)
+}
+
+func timeAs(at time.Time, to *value.Type) value.Value {
+	switch to.Base {
+	case value.TimestampTZ:
+		_, offset := at.Zone()
+		return value.ZonedTime(value.CivilOf(at), offset/60)
+	case value.TimestampLocalTZ:
+		at = at.UTC()
+	}
+	return value.Time(value.CivilOf(at))
+}
+
+// parseLocalTime reads a TIMESTAMP WITH LOCAL TIME ZONE, which is in UTC unless it shows an offset.
+func parseLocalTime(text string) (value.Value, error) {
+	v, err := value.Parse(value.KindTime, text)
+	if err == nil {
+		return v, nil
+	}
+	if v, err = value.Parse(value.KindZonedTime, text); err != nil {
+		return v, fmt.Errorf("%w: %w", errSessionFormat, err)
+	}
+	utc := shift(v.Civil(), -v.OffsetMinutes())
+	return value.Time(utc), utc.Validate()
+}
+
+// shift moves a wall clock by less than a day, in Oracle's calendar.
+func shift(c value.Civil, minutes int) value.Civil {
+	const day = 24 * 60
+	clock := c.Hour*60 + c.Minute + minutes + day
+	c.Hour, c.Minute, c.Day = clock%day/60, clock%60, c.Day+clock/day-1
+	switch {
+	case c.Day < 1 && c.Month == 1:
+		c.Year, c.Month, c.Day = nextYear(c.Year, -1), 12, 31
+	case c.Day < 1:
+		c.Month--
+		c.Day = value.DaysIn(c.Year, c.Month)
+	case c.Day > 31 && c.Month == 12:
+		c.Year, c.Month, c.Day = nextYear(c.Year, 1), 1, 1
+	case c.Day > value.DaysIn(c.Year, c.Month):
+		c.Month, c.Day = c.Month+1, 1
+	}
+	return c
+}
+
+func nextYear(year, step int) int {
+	if year+step == 0 {
+		return step
+	}
+	return year + step
+}

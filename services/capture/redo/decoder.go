@@ -1,0 +1,181 @@
+package redo
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/ddl"
+)
+
+// Change is what one statement did to one row. A value that the redo does not reveal is absent.
+type Change struct {
+	// Op is Insert, Update or Delete. An update may change the key.
+	Op            table.Op
+	Before, After table.Row
+	// RowID is empty if the redo does not show it.
+	RowID string
+	// Unrevealed lists the columns that changed and are absent from After, as after a partial edit of a LOB.
+	// Other absent columns kept their values.
+	Unrevealed []int
+	// Sequence orders the changes of one transaction across its tables.
+	Sequence uint64
+	// Size is the length of the change's text, which bounds the memory that its values hold.
+	Size int
+	// Fault says why this one change cannot be read. Its images are then incomplete or nil.
+	Fault *table.Fault
+}
+
+// Reading says how statements are read.
+type Reading struct {
+	// Location is the database's clock. Nil: UTC.
+	Location *time.Location
+	// LOBLimit is the size of the largest LOB, in bytes.
+	LOBLimit int64
+	// File is the dump that the rows' lines refer to; empty for mined rows.
+	File string
+}
+
+// Decoder reads the changes of one table under one definition. It is not safe for concurrent use.
+type Decoder struct {
+	parser  parser
+	reading Reading
+	folder  folder
+}
+
+// NewDecoder returns a decoder for a table of the catalog. Its rows follow wanted, which is the catalog's
+// definition or has fewer columns. The values of the other columns are not read, so they cause no fault.
+func NewDecoder(catalog *ddl.Catalog, wanted *table.Definition, reading Reading) (*Decoder, error) {
+	l, err := newLayout(catalog.Table(wanted.Name), catalog.Definition(wanted.Name), wanted)
+	return &Decoder{parser: parser{layout: l, location: cmp.Or(reading.Location, time.UTC)}, reading: reading}, err
+}
+
+func (d *Decoder) newFolder(emit func(*statement) error) *folder {
+	d.folder = folder{parser: &d.parser, lobLimit: d.reading.LOBLimit, emit: emit, next: statement{parts: d.folder.next.parts}}
+	return &d.folder
+}
+
+// Each visits the step's changes that were not undone, in order, until visit fails. Visit may keep the rows but
+// not the Change. A *table.Fault says that the table cannot be followed any further. A step can be read again.
+func (d *Decoder) Each(step *Step, visit func(*Change) error) (err error) {
+	if step.hasUndo && step.undone == nil {
+		if step.undone, err = d.findCancellations(step); err != nil {
+			return err
+		}
+	}
+	f := d.newFolder(func(s *statement) error { return d.deliver(s, visit) })
+	skipping := false
+	err = step.each(func(ordinal uint64, e *entry) error {
+		if undone := step.undone; undone != nil {
+			if undone.starts.has(ordinal) {
+				skipping = undone.cancelled.has(ordinal)
+			}
+			if e.flags&isUndo != 0 {
+				skipping = false
+				return f.close()
+			}
+			// A locator changes nothing, and rows after the cancelled ones may rely on it.
+			if skipping && e.operation != SelectLOB {
+				return f.close()
+			}
+		}
+		return f.add(ordinal, e)
+	})
+	if err == nil {
+		err = f.end()
+	}
+	// An idle table must not hold on to its last rows.
+	d.newFolder(nil).start(&noEntry)
+	return err
+}
+
+var noEntry entry
+
+func (d *Decoder) deliver(s *statement, visit func(*Change) error) error {
+	l := d.parser.layout
+	if s.isVoid {
+		return nil
+	}
+	if s.err == nil && l.hasLOB && int64(s.Size) > d.reading.LOBLimit {
+		s.err = d.checkLOBSizes(s.After)
+	}
+	if s.err != nil {
+		if s.Fault = d.fault(s); isLasting(s.err) {
+			return s.Fault
+		}
+	}
+	if len(l.kept) < len(l.blank) {
+		s.Before, s.After = l.project(s.Before), l.project(s.After)
+		s.Unrevealed = slices.DeleteFunc(s.Unrevealed, func(place int) bool { return l.skipped[place] })
+		for i, place := range s.Unrevealed {
+			s.Unrevealed[i] = slices.Index(l.kept, place)
+		}
+	}
+	return visit(&s.Change)
+}
+
+func (d *Decoder) checkLOBSizes(row table.Row) error {
+	for place, v := range row {
+		if column := &d.parser.layout.def.Columns[place]; column.Type.IsLOB() && int64(len(v.Content())) > d.reading.LOBLimit {
+			return columnError{column.Name, fmt.Errorf("%w of %d bytes", errLargeLOB, d.reading.LOBLimit)}
+		}
+	}
+	return nil
+}
+
+// isLasting tells the faults that would strike row after row, or that leave other rows in doubt.
+func isLasting(err error) bool {
+	lasting := []error{errStaleDefinition, errSessionFormat, errUnreadable, errNoKey, errNoLocator}
+	return slices.ContainsFunc(lasting, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// Place names a row's place for a message: its line in a dump, or else its SCN.
+func (r Reading) Place(lineOrSCN uint64) string {
+	if r.File == "" {
+		return fmt.Sprintf("SCN %d", lineOrSCN)
+	}
+	return fmt.Sprintf("%s:%d", r.File, lineOrSCN)
+}
+
+func (d *Decoder) fault(s *statement) *table.Fault {
+	def := d.parser.layout.def
+	fault := &table.Fault{Table: def.Name, Cause: d.reading.Place(s.place) + ": " + s.err.Error(), Remedy: d.remedy(s.err)}
+	if failed, ok := errors.AsType[columnError](s.err); ok {
+		fault.Column = failed.column
+	}
+	row := s.After
+	if s.Before != nil {
+		row = s.Before
+	}
+	isUnknown := func(place int) bool { return row[place].IsAbsent() || row[place].IsNull() }
+	if row != nil && len(def.Key) > 0 && !slices.ContainsFunc(def.Key, isUnknown) {
+		fault.Key = def.DescribeKey(row)
+	}
+	return fault
+}
+
+func (d *Decoder) remedy(err error) string {
+	name := d.parser.layout.def.Name.Quoted()
+	again := "run `redoflow resnapshot " + name + "`"
+	if d.reading.File != "" {
+		again = "export the dump again"
+	}
+	switch {
+	case errors.Is(err, errLargeLOB):
+		return "raise source.lob_limit, or list the column in the table's exclude_columns"
+	case errors.Is(err, errNoKey):
+		return "ALTER TABLE " + name + " ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS; then " + again
+	case errors.Is(err, errSessionFormat):
+		return "mine with NLS_DATE_FORMAT='" + dateFormat + "', and with the timestamp formats that docs/dump.md lists"
+	case errors.Is(err, errUnreadable):
+		return "list XMLTYPE columns and strings of over 4000 bytes in the table's exclude_columns; if there are none, or it has a type that LogMiner ignores, leave the table out with source.exclude"
+	case errors.Is(err, errStaleDefinition) && d.reading.File != "":
+		return "make schema.sql show the table as it was at the start of the redo, and export the columns STATUS and INFO"
+	case errors.Is(err, errStaleDefinition), errors.Is(err, errUnmatchedUndo), errors.Is(err, errNoLocator):
+		return again
+	}
+	return again + ", or set the table's on_error to dead-letter to pass this row"
+}

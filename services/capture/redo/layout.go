@@ -1,0 +1,105 @@
+package redo
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/charset"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/capture/ddl"
+)
+
+const (
+	// hidden is the place of a column that statements may name and the definition lacks.
+	hidden = -1
+	// longestString is the size past which Oracle logs a VARCHAR2 apart from its row.
+	longestString = 4000
+)
+
+// layout says where the columns that statements name belong in a table's rows.
+type layout struct {
+	source  *ddl.Table
+	def     *table.Definition
+	stored  ddl.Layout
+	charset charset.Charset
+	places  map[string]int
+	// kept lists the places of the columns that are wanted, and skipped marks the others.
+	kept    []int
+	skipped []bool
+	hasLOB  bool
+	// blank is a row that reveals nothing.
+	blank table.Row
+}
+
+func newLayout(source *ddl.Table, def, wanted *table.Definition) (*layout, error) {
+	set, err := charset.Oracle(def.Charset)
+	l := &layout{source: source, def: def, stored: source.Layout(), charset: set, places: map[string]int{}}
+	for place, column := range def.Columns {
+		isWanted := wanted.FindID(column.ID) >= 0
+		if isWanted {
+			l.kept = append(l.kept, place)
+		}
+		l.places[column.Name], l.skipped, l.blank = place, append(l.skipped, !isWanted), append(l.blank, value.Absent())
+		l.hasLOB = l.hasLOB || column.Type.IsLOB()
+	}
+	return l, err
+}
+
+// find returns the place of a named column. Statements list columns in order, so the one after previous is tried first.
+func (l *layout) find(name string, previous int) (place int, known bool) {
+	if next := previous + 1; next < len(l.def.Columns) && l.def.Columns[next].Name == name {
+		return next, true
+	}
+	if place, known = l.places[name]; known {
+		return place, true
+	}
+	return hidden, name == "ORA_ARCHIVE_STATE" || l.source.Hides(name)
+}
+
+// rawNumber returns the n of "COL n", or 0 for any other name.
+func rawNumber(name string) int {
+	digits, isRaw := strings.CutPrefix(name, "COL ")
+	if n, err := strconv.ParseUint(digits, 10, 16); isRaw && err == nil {
+		return int(n)
+	}
+	return 0
+}
+
+// findRaw returns the place of the n-th stored column.
+func (l *layout) findRaw(n int) (int, error) {
+	if n > len(l.stored.Places) {
+		return hidden, fmt.Errorf("%w: a raw row has COL %d, but the table stores %d columns", errStaleDefinition, n, len(l.stored.Places))
+	}
+	return l.stored.Places[n-1], nil
+}
+
+// skipsAll reports whether the table has columns of some kind, none of which is wanted.
+func (l *layout) skipsAll(isOfKind func(value.Type) bool) bool {
+	found := false
+	for place, column := range l.def.Columns {
+		if isOfKind(column.Type) {
+			if found = true; !l.skipped[place] {
+				return false
+			}
+		}
+	}
+	return found
+}
+
+func isXML(t value.Type) bool { return t.Base == value.XMLType }
+func isLongString(t value.Type) bool {
+	return t.Length > longestString/2 && t.Base != value.Varchar2 || t.Length > longestString
+}
+
+// project returns the wanted columns of row.
+func (l *layout) project(row table.Row) table.Row {
+	if row == nil {
+		return nil
+	}
+	for i, place := range l.kept {
+		row[i] = row[place]
+	}
+	return row[:len(l.kept)]
+}

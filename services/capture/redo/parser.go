@@ -1,0 +1,235 @@
+package redo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+var (
+	errStaleDefinition = errors.New("the redo does not fit the table's definition")
+	errNoKey           = errors.New("the redo does not say which row changed")
+)
+
+// columnError is a value that cannot be read.
+type columnError struct {
+	column string
+	error
+}
+
+func (e columnError) Unwrap() error { return e.error }
+
+// parser reads the statements of one table.
+type parser struct {
+	scanner
+	layout   *layout
+	location *time.Location
+	entry    *entry
+	scratch  []byte
+	// set lists the places that the last UPDATE assigned.
+	set []int
+	// highestRaw is the highest n of a "COL n" in the statement. rawSeen holds them all, where the layout is in doubt.
+	highestRaw int
+	rawSeen    map[int]struct{}
+	// insertHead is the last INSERT up to its values, which the next one nearly always repeats.
+	insertHead   string
+	insertPlaces []int
+}
+
+func (p *parser) start(e *entry) {
+	p.scanner, p.entry, p.set = scanner{rest: e.sql}, e, p.set[:0]
+	if p.highestRaw > 0 {
+		p.highestRaw, p.rawSeen = 0, nil
+	}
+}
+
+// statement reads an INSERT, UPDATE or DELETE into change.
+func (p *parser) statement(e *entry, change *Change) error {
+	p.start(e)
+	blank := p.layout.blank
+	switch e.operation {
+	case Insert:
+		change.Op, change.After = table.Insert, slices.Clone(blank)
+		p.insert(change.After)
+	case Delete:
+		change.Op, change.Before = table.Delete, slices.Clone(blank)
+		p.expectWord("delete")
+		p.expectWord("from")
+		p.tableName()
+		p.where(change.Before)
+	default:
+		width := len(blank)
+		both := make(table.Row, 2*width)
+		copy(both, blank)
+		change.Op, change.Before, change.After = table.Update, both[:width:width], both[width:]
+		p.update(change)
+	}
+	p.finish()
+	p.checkRawLayout()
+	if p.err == nil && change.Before != nil {
+		return p.checkKey(change.Before)
+	}
+	return p.err
+}
+
+func (p *parser) insert(row table.Row) {
+	if p.insertHead != "" && p.entry.flags == 0 && strings.HasPrefix(p.rest, p.insertHead) {
+		p.rest = p.rest[len(p.insertHead):]
+	} else {
+		p.insertColumns()
+	}
+	for i, place := range p.insertPlaces {
+		if i > 0 {
+			p.expect(',')
+		}
+		p.assign(row, place)
+	}
+	p.expect(')')
+}
+
+func (p *parser) insertColumns() {
+	p.insertHead, p.insertPlaces = "", p.insertPlaces[:0]
+	p.expectWord("insert")
+	p.expectWord("into")
+	p.tableName()
+	p.expect('(')
+	for place, more := hidden, true; more; more = p.accept(',') {
+		place = p.column(place)
+		p.insertPlaces = append(p.insertPlaces, place)
+	}
+	p.expect(')')
+	p.expectWord("values")
+	if p.expect('('); p.err == nil && p.entry.flags == 0 {
+		p.insertHead = strings.Clone(p.entry.sql[:len(p.entry.sql)-len(p.rest)])
+	}
+}
+
+func (p *parser) update(change *Change) {
+	p.expectWord("update")
+	p.tableName()
+	p.expectWord("set")
+	copy(change.After, p.layout.blank)
+	for place, more := hidden, true; more; more = p.accept(',') {
+		place = p.column(place)
+		p.expect('=')
+		if p.assign(change.After, place); place != hidden {
+			p.set = append(p.set, place)
+		}
+	}
+	p.where(change.Before)
+	for place := range change.After {
+		if change.After[place].IsAbsent() {
+			if slices.Contains(p.set, place) {
+				change.Unrevealed = append(change.Unrevealed, place)
+			} else {
+				change.After[place] = change.Before[place]
+			}
+		}
+	}
+}
+
+// tableName skips the name and its alias. The row's own columns say which table it is.
+func (p *parser) tableName() {
+	if p.name(); p.accept('.') {
+		p.name()
+	}
+	p.acceptWord("a")
+}
+
+func (p *parser) where(row table.Row) {
+	for place, more := hidden, p.acceptWord("where"); more; more = p.acceptWord("and") {
+		if p.peek() != '"' {
+			if p.acceptWord("a") {
+				p.expect('.')
+			}
+			if p.acceptWord("ROWID") {
+				p.expect('=')
+				p.text()
+				continue
+			}
+		}
+		if place = p.column(place); p.accept('=') {
+			p.assign(row, place)
+			continue
+		}
+		p.expectWord("IS")
+		if p.expectWord("NULL"); place != hidden {
+			row[place] = value.Null()
+		}
+	}
+}
+
+// column reads a column's name, and returns its place.
+func (p *parser) column(previous int) int {
+	if p.peek() != '"' && p.acceptWord("a") {
+		p.expect('.')
+	}
+	name := p.name()
+	if p.err != nil {
+		return hidden
+	}
+	place, known := p.layout.find(name, previous)
+	if p.entry.flags&isRaw != 0 || !known && p.entry.flags&mayBeRaw != 0 {
+		if n := rawNumber(name); n > 0 {
+			return p.rawColumn(n)
+		}
+	}
+	if !known {
+		p.fail(fmt.Errorf("%w: it has no column %s", errStaleDefinition, value.Quote(name)))
+	}
+	return place
+}
+
+func (p *parser) rawColumn(n int) int {
+	p.highestRaw = max(p.highestRaw, n)
+	if stored := &p.layout.stored; stored.Certain < len(stored.Places) {
+		if p.rawSeen == nil {
+			p.rawSeen = map[int]struct{}{}
+		}
+		p.rawSeen[n] = struct{}{}
+	}
+	place, err := p.layout.findRaw(n)
+	if err != nil {
+		p.fail(err)
+	}
+	return place
+}
+
+func (p *parser) checkRawLayout() {
+	if stored := &p.layout.stored; p.highestRaw > stored.Certain && len(p.rawSeen) != len(stored.Places) {
+		p.fail(fmt.Errorf("%w: a raw row has COL %d, whose place is in doubt since a column was added with a default", errStaleDefinition, p.highestRaw))
+	}
+}
+
+// assign reads a value into its place.
+func (p *parser) assign(row table.Row, place int) {
+	read := p.expression(0)
+	if place == hidden || p.layout.skipped[place] {
+		return
+	}
+	column := &p.layout.def.Columns[place]
+	if p.err == nil {
+		var err error
+		if row[place], err = p.convert(read, &column.Type); err != nil {
+			p.fail(columnError{column.Name, err})
+		}
+	}
+}
+
+func (p *parser) checkKey(before table.Row) error {
+	def := p.layout.def
+	for _, place := range def.Key {
+		if before[place].IsAbsent() {
+			return fmt.Errorf("%w: it lacks the key column %s", errNoKey, def.Columns[place].Name)
+		}
+	}
+	if len(def.Key) == 0 && slices.Equal(before, p.layout.blank) {
+		return errNoKey
+	}
+	return nil
+}
