@@ -40,10 +40,9 @@ type Block struct {
 
 	DataName, VerifyName, SummaryName Pattern
 	// Fields is the field_list as typed. Empty: every column.
-	Fields         []string
-	Format         Format
-	StopOnTruncate bool
-	EmptyFiles     bool
+	Fields     []string
+	Format     Format
+	EmptyFiles bool
 	// MaxBytes is the size at which a window is split. Zero: never.
 	MaxBytes     int64
 	VerifyFields []VerifyField

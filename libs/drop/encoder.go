@@ -120,6 +120,11 @@ func (e *Encoder) Encode(event *table.Event) ([][]byte, *table.Fault) {
 	switch {
 	case event.Op == table.Read && event.Position.Epoch <= 1 && !e.format.Snapshot:
 		return nil, nil
+	case event.Op == table.Truncate && e.format.StopOnTruncate:
+		fault = &table.Fault{
+			Cause:  "the table was emptied, and ON_TRUNCATE is stop",
+			Remedy: "empty the loaded table too and pass this event with `redoflow retry`, or set ON_TRUNCATE=record in ETL_INTF.CONF and restart the files service",
+		}
 	case event.Op == table.Truncate:
 		out = append(out, 'T')
 		for range len(e.fields) + 1 {

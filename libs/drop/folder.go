@@ -13,13 +13,16 @@ import (
 
 // explain adds the remedy to the usual failures of a folder.
 func explain(dir string, err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
+	}
+	// The message leaves out the temporary name, so that it is the same at each attempt.
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("%w; free some space in %s", err, dir)
+		return fmt.Errorf("cannot write to %s: %w; free some space there", dir, errno)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		return fmt.Errorf("%w; let redoflow's user write to %s", err, dir)
+		return fmt.Errorf("cannot write to %s: %w; give redoflow's user access to it", dir, errno)
 	}
 	if _, missing := os.Stat(dir); errors.Is(missing, fs.ErrNotExist) {
 		return fmt.Errorf("the folder %s is missing; mount it or create it again", dir)

@@ -31,7 +31,8 @@ type Format struct {
 	// DateFormat is an Oracle format model. Empty: canonical text.
 	DateFormat string `json:"date_format"`
 	// Snapshot says that the first load is written.
-	Snapshot bool `json:"snapshot"`
+	Snapshot       bool `json:"snapshot"`
+	StopOnTruncate bool `json:"stop_on_truncate"`
 }
 
 func (f Format) checkSeparator() error {

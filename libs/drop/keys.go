@@ -52,7 +52,7 @@ var setters = map[string]func(*Block, line) error{
 		return choose(&b.Format.Newline, l, map[string]string{"LF": "\n", "CRLF": "\r\n"})
 	},
 	"ON_TRUNCATE": func(b *Block, l line) error {
-		return choose(&b.StopOnTruncate, l, map[string]bool{"record": false, "stop": true})
+		return choose(&b.Format.StopOnTruncate, l, map[string]bool{"record": false, "stop": true})
 	},
 	keyEscape: func(b *Block, l line) error {
 		return choose(&b.Format.Escape, l, map[string]Escape{"backslash": Backslash, "quote": Quote, "space": Space, "none": NoEscape})

@@ -2,6 +2,7 @@ package drop
 
 import (
 	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 )
 
@@ -19,6 +20,20 @@ type Cursor struct {
 	Progress string `json:"progress"`
 	// Records counts those of the next event that lie before the place.
 	Records int `json:"records"`
+}
+
+// CursorAt returns the place after progress and some records of the next event.
+func CursorAt(progress stream.Progress, records int) Cursor {
+	text, _ := progress.MarshalText() // It cannot fail.
+	return Cursor{string(text), records}
+}
+
+// Place returns the progress from which a feed reaches the cursor.
+func (c Cursor) Place() (progress stream.Progress, err error) {
+	if c.Progress != "" {
+		err = progress.UnmarshalText([]byte(c.Progress))
+	}
+	return progress, err
 }
 
 // Manifest describes consecutive data files of a table, well enough to write them and their verify files again.
@@ -69,9 +84,8 @@ type TableState struct {
 	Number int    `json:"number"`
 	Count  int64  `json:"count"`
 	SCN    uint64 `json:"scn,string"`
-	// Ended says that the source has ended, at the cut time EndedAt, and nothing more is due.
-	Ended   bool          `json:"ended"`
-	EndedAt table.Instant `json:"ended_at"`
+	// Ended says that the source has ended, and nothing more is due.
+	Ended bool `json:"ended"`
 	// Series is that of the table's summaries, which it joined at SeriesSince.
 	Series      string               `json:"series"`
 	SeriesSince table.Instant        `json:"series_since"`

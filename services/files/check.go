@@ -1,0 +1,85 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Check tests ETL_INTF.CONF against the tables as the rules leave them, and changes nothing.
+// Its error lists every mistake, each with its line.
+func Check(s *settings.Settings, targets []*table.Definition) (warnings []string, err error) {
+	config, err := drop.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	var names []table.Name
+	var mistakes []error
+	for _, def := range targets {
+		names = append(names, def.Name)
+		if block := config.For(def.Name); block != nil {
+			layout, err := block.Layout(def, nil)
+			if err == nil {
+				_, err = drop.NewEncoder(block.Format, layout, def)
+			}
+			mistakes = append(mistakes, err)
+		}
+	}
+	checked := map[string]bool{}
+	for _, block := range config.Blocks {
+		if !checked[block.Dir] {
+			if checked[block.Dir], err = true, checkFolder(block.Dir); err != nil {
+				mistakes = append(mistakes, fmt.Errorf("%s: OUT_DIR: %w", block.Place(drop.KeyDir), err))
+			}
+		}
+		if block.IsWildcard() && !slices.ContainsFunc(names, func(name table.Name) bool { return name.Owner == block.Table.Owner }) {
+			warnings = append(warnings, fmt.Sprintf("%s: %s matches no table yet", block.Place(drop.KeyTable), block.Table))
+		}
+	}
+	if kept := s.Kafka.Topics.Retention; kept > 0 && kept < 48*time.Hour {
+		warnings = append(warnings, s.Errorf("kafka.topics.retention", "daily summaries are made from the topics; keep at least 48h").Error())
+	}
+	return append(warnings, config.Clashes(names)...), errors.Join(append(unknownTables(config, names), mistakes...)...)
+}
+
+func unknownTables(config *drop.Config, names []table.Name) (mistakes []error) {
+	known := make([]string, len(names))
+	for i, name := range names {
+		known[i] = name.Quoted()
+	}
+	for _, block := range config.Blocks {
+		if !block.IsWildcard() && !slices.Contains(names, block.Table) {
+			mistakes = append(mistakes, fmt.Errorf("%s: TABLE_NAME: the pipeline has no table %s (name it as it is after the rules)%s",
+				block.Place(drop.KeyTable), block.Table.Quoted(), suggest.DidYouMean(block.Table.Quoted(), known)))
+		}
+	}
+	return mistakes
+}
+
+// checkFolder makes sure that a folder can be written to, or else created.
+func checkFolder(dir string) error {
+	const writeAndSearch = 0o3
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir):
+		return checkFolder(filepath.Dir(dir))
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is a file, not a folder", dir)
+	}
+	if err := syscall.Access(dir, writeAndSearch); err != nil {
+		return fmt.Errorf("cannot write to %s: %w", dir, err)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package files
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+func (r *roller) isBound(def *table.Definition) bool {
+	return r.encoder != nil && r.encoder.Definition() == def
+}
+
+func (r *roller) isListEdited() bool { return !slices.Equal(r.layout.Listed, r.block.Fields) }
+
+// bind prepares for rows of def, which start here. An edited field_list waits for the end of a window that
+// already has a file, unless the old list can no longer be written.
+func (r *roller) bind(ctx context.Context, def *table.Definition, here stream.Progress) error {
+	_, broken := r.layout.Follow(def)
+	if r.layout.IsZero() || r.isListEdited() && (!r.state.Split || broken != nil) {
+		if err := r.chooseLayout(ctx, def, here); err != nil {
+			return err
+		}
+	}
+	encoder, err := drop.NewEncoder(r.block.Format, r.layout, def)
+	if err != nil {
+		return err
+	}
+	r.encoder, r.layout = encoder, encoder.Layout()
+	r.noteLeftOut(def)
+	return nil
+}
+
+func (r *roller) chooseLayout(ctx context.Context, def *table.Definition, here stream.Progress) error {
+	layout, err := r.block.Layout(def, nil)
+	if err != nil {
+		head, failure := r.pipeline.Latest(ctx, stream.Out, def.Name)
+		if failure != nil {
+			return failure
+		}
+		if layout, err = r.block.Layout(def, head.Def); err != nil {
+			return &table.Fault{Table: def.Name, Cause: err.Error(), Remedy: "correct the field_list, and restart the files service"}
+		}
+	}
+	// The files of one manifest share their layout.
+	if err := r.finishFile(ctx, drop.CursorAt(here, 0)); err != nil {
+		return err
+	}
+	if r.turn.Queued() > 0 {
+		if err := r.commit(ctx); err != nil {
+			return err
+		}
+	}
+	r.layout, r.state.Layout.Value = layout, layout
+	return nil
+}
+
+func (r *roller) noteLeftOut(def *table.Definition) {
+	notice := ""
+	if names := r.layout.LeftOut(def); len(names) > 0 && len(r.layout.Listed) == 0 {
+		notice = "the files leave out " + strings.Join(names, ", ") + ", added since the first file; set a field_list to change their layout"
+	}
+	if notice != r.notice && notice != "" {
+		r.log.Warn(notice)
+		r.feed.Report(stream.Flowing, notice)
+	}
+	r.notice = notice
+}

@@ -1,0 +1,104 @@
+// Package files cuts each table's changes into windows, and delivers them as data files.
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Module provides the files service.
+var Module = fx.Module("files", fx.Provide(fx.Annotate(newService, fx.ResultTags(`group:"services"`))))
+
+type service struct {
+	settings *settings.Settings
+	config   *drop.Config
+	pipeline *stream.Pipeline
+	log      *slog.Logger
+	overdue  *overdueGauge
+
+	depot     *drop.Depot
+	manifests *control.Log[drop.Manifest]
+}
+
+func newService(s *settings.Settings, log *slog.Logger, pipeline *stream.Pipeline, metrics prometheus.Registerer) (stream.Service, error) {
+	config, err := drop.Load(s)
+	if err != nil {
+		return stream.Service{}, err
+	}
+	files := &service{settings: s, config: config, pipeline: pipeline, log: log.With("service", stream.Files), overdue: &overdueGauge{config: config}}
+	return stream.Service{Stage: stream.Files, Run: files.run}, metrics.Register(files.overdue)
+}
+
+func (s *service) run(ctx context.Context) error {
+	err := s.serve(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (s *service) serve(ctx context.Context) (err error) {
+	store := s.pipeline.Store()
+	if s.manifests, err = drop.Manifests.OpenLog(ctx, store); err != nil {
+		return err
+	}
+	s.depot = drop.NewDepot(s.settings, string(stream.Files), store, s.pipeline.ID())
+	s.overdue.store.Store(store)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.checkTables(ctx) })
+	group.Go(func() error {
+		return s.pipeline.Consume(ctx, stream.Files, stream.Out, func(name table.Name) bool { return s.config.For(name) != nil }, s.roll)
+	})
+	return group.Wait()
+}
+
+// checkTables fails if a block names a table that the pipeline turns out not to have.
+func (s *service) checkTables(ctx context.Context) error {
+	for {
+		changed := s.pipeline.Store().Changed()
+		if s.pipeline.Complete(stream.Out) {
+			return errors.Join(unknownTables(s.config, s.pipeline.Tables(stream.Out))...)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// prepareFolder creates a folder only for its first use, since one that goes missing may be a volume that is not mounted.
+func (s *service) prepareFolder(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	tables, err := drop.Tables.List(s.pipeline.Store())
+	if err != nil {
+		return err
+	}
+	for _, entry := range tables {
+		if filepath.Dir(entry.Value.State.Series) == dir {
+			return nil
+		}
+	}
+	return drop.MakeFolder(dir)
+}
+
+// endsHistory reports whether nothing can follow the source's end. After one pass over a live source, the next may.
+func (s *service) endsHistory() bool {
+	return s.settings.Source.Dump != "" || s.settings.Kafka.Embedded
+}

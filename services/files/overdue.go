@@ -1,0 +1,46 @@
+package files
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+)
+
+var overdueSeconds = prometheus.NewDesc("redoflow_files_overdue_seconds",
+	"Time since the end of the oldest window whose data file is not delivered; 0 while that window is still running.", []string{"table"}, nil)
+
+// overdueGauge reads the tables' registers, so it keeps rising for a table that is stopped or has no owner.
+type overdueGauge struct {
+	config *drop.Config
+	store  atomic.Pointer[control.Store]
+}
+
+func (g *overdueGauge) Describe(out chan<- *prometheus.Desc) { out <- overdueSeconds }
+
+func (g *overdueGauge) Collect(out chan<- prometheus.Metric) {
+	store := g.store.Load()
+	if store == nil {
+		return
+	}
+	tables, err := drop.Tables.List(store)
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(overdueSeconds, err)
+	}
+	for _, entry := range tables {
+		state := &entry.Value.State
+		if !state.Started() || g.config.For(state.Table) == nil {
+			continue
+		}
+		var late time.Duration
+		if len(entry.Value.Pending) > 0 {
+			late = time.Since(state.Last.Value.Files[0].Window.End.In(time.UTC))
+		} else if !state.Ended {
+			late = time.Since(state.Open.End.In(time.UTC))
+		}
+		out <- prometheus.MustNewConstMetric(overdueSeconds, prometheus.GaugeValue, max(0, late.Seconds()), state.Table.String())
+	}
+}

@@ -1,0 +1,303 @@
+package files
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// roller writes one table's files for one turn. Whatever it has not committed is read from the feed again by the next.
+type roller struct {
+	*service
+	log   *slog.Logger
+	feed  *stream.Feed
+	block *drop.Block
+	turn  *drop.Turn[drop.TableState]
+	// state is the turn's, and describes the table up to the start of the open file.
+	state *drop.TableState
+	// dirty says that state has changed since the last commit.
+	dirty bool
+	// reported says that this turn has shown its progress. It does so only after some success,
+	// so that an outage keeps its status from one attempt to the next.
+	reported bool
+
+	// draft is the open file, or nil while it has no record.
+	draft   *drop.Draft
+	records int64
+	scn     uint64
+	// skip counts the records of the next event that an earlier file holds.
+	skip int
+
+	layout  drop.Layout
+	encoder *drop.Encoder
+	// notice names the columns that the files leave out.
+	notice string
+}
+
+func (s *service) roll(ctx context.Context, feed *stream.Feed) error {
+	r := &roller{service: s, log: s.log.With("table", feed.Table().String()), feed: feed, block: s.config.For(feed.Table())}
+	err := s.prepareFolder(r.block.Dir)
+	if err != nil {
+		return err
+	}
+	r.turn, err = drop.Claim(ctx, s.depot, drop.Unit[drop.TableState]{
+		Kind: drop.Tables, Key: feed.Table().Quoted(), Dir: r.block.Dir, Delivered: r.announce, Waiting: r.reportWait,
+	})
+	if err != nil {
+		return err
+	}
+	defer r.turn.Close()
+	if err := r.resume(ctx); err != nil {
+		return err
+	}
+	for {
+		batch, err := feed.Next(ctx)
+		if err != nil {
+			return err
+		}
+		// The windows before a fault are complete, and due.
+		fault := r.take(ctx, batch)
+		if fault != nil && table.AsFault(fault) == nil {
+			return fault
+		}
+		if err := r.rest(ctx); err != nil {
+			return err
+		}
+		if fault != nil {
+			return fault
+		}
+		if !r.reported && !batch.More {
+			r.report()
+		}
+	}
+}
+
+func (r *roller) resume(ctx context.Context) error {
+	r.state = &r.turn.State
+	r.layout, r.scn, r.skip = r.state.Layout.Value, r.state.SCN, r.state.Next.Records
+	if !r.state.Started() {
+		return nil
+	}
+	progress, err := r.state.Next.Place()
+	if err == nil {
+		err = r.feed.Resume(ctx, progress)
+	}
+	if err != nil {
+		return err
+	}
+	open, series := r.state.Open, r.state.Series
+	if !r.state.Split {
+		r.state.Open = r.block.Grid.From(open.Start)
+	}
+	if r.joinSeries(); r.state.Open == open && r.state.Series == series {
+		return nil
+	}
+	return r.turn.Commit(ctx)
+}
+
+func (r *roller) joinSeries() {
+	if series := r.block.Series(r.feed.Table()); series != r.state.Series {
+		r.state.Series, r.state.SeriesSince = series, r.state.Open.Start
+	}
+}
+
+func (r *roller) take(ctx context.Context, batch *stream.Batch) error {
+	if !r.state.Started() && (len(batch.Events) > 0 || batch.Mark != nil) {
+		r.state.Table, r.state.Open, r.dirty = r.feed.Table(), r.block.Grid.At(r.feed.Since()), true
+		r.joinSeries()
+	}
+	if r.state.Ended && r.endsHistory() && len(batch.Events) == 0 {
+		return nil
+	} else if r.state.Ended {
+		r.state.Ended, r.dirty = false, true
+	}
+	for i := range batch.Events {
+		if err := r.write(ctx, batch, i); err != nil {
+			return err
+		}
+	}
+	mark := batch.Mark
+	if mark == nil {
+		return nil
+	}
+	if mark.Cut >= r.state.Open.End {
+		if err := r.closeUntil(ctx, mark.Cut, batch.Def, batch.Progress); err != nil {
+			return err
+		}
+	}
+	// Without a field_list the first file decides, so that a backlog, which has no marks, comes to the same layout.
+	if !mark.Dropped && (!r.layout.IsZero() || len(r.block.Fields) > 0) && !r.isBound(batch.Def) {
+		if err := r.bind(ctx, batch.Def, batch.Progress); err != nil {
+			return err
+		}
+	}
+	if mark.Final {
+		return r.end(ctx, batch)
+	}
+	return nil
+}
+
+// write adds the batch's event i to the file of its window.
+func (r *roller) write(ctx context.Context, batch *stream.Batch, i int) error {
+	event := &batch.Events[i]
+	if event.Cut >= r.state.Open.End {
+		if err := r.closeUntil(ctx, event.Cut, batch.Def, batch.ProgressAt(i)); err != nil {
+			return err
+		}
+	}
+	if !r.isBound(batch.Def) {
+		if err := r.bind(ctx, batch.Def, batch.ProgressAt(i)); err != nil {
+			return err
+		}
+	}
+	records, fault := r.encoder.Encode(event)
+	if fault != nil {
+		return r.feed.Reject(ctx, batch.Def, event, fault)
+	}
+	for j := r.skip; j < len(records); j++ {
+		if limit := r.block.MaxBytes; limit > 0 && r.draft != nil && r.draft.Size()+int64(len(records[j])) > limit {
+			if err := r.finishFile(ctx, drop.CursorAt(batch.ProgressAt(i), j)); err != nil {
+				return err
+			}
+		}
+		if r.draft == nil {
+			r.startFile()
+		}
+		if _, err := r.draft.Write(records[j]); err != nil {
+			return err
+		}
+		r.records, r.scn = r.records+1, event.SCN
+	}
+	r.skip = 0
+	return nil
+}
+
+// closeUntil closes every window that ends by cut. No record lies between the open file's last one and here.
+func (r *roller) closeUntil(ctx context.Context, cut table.Instant, def *table.Definition, here stream.Progress) error {
+	next, grid := drop.CursorAt(here, 0), r.block.Grid
+	for cut >= r.state.Open.End {
+		if r.draft == nil && r.block.EmptyFiles && !r.state.Split {
+			if r.layout.IsZero() {
+				if err := r.bind(ctx, def, here); err != nil {
+					return err
+				}
+			}
+			r.startFile()
+		}
+		if err := r.finishFile(ctx, next); err != nil {
+			return err
+		}
+		if r.state.Open.End >= grid.DayAround(r.state.Open.Start).End {
+			r.state.Number = 0
+		}
+		r.state.Open, r.state.Split, r.state.Next, r.dirty = grid.From(r.state.Open.End), false, next, true
+	}
+	if r.isListEdited() {
+		r.encoder = nil
+	}
+	return nil
+}
+
+// end delivers the open file. A finished history also closes its window, and the day.
+func (r *roller) end(ctx context.Context, batch *stream.Batch) error {
+	next := drop.CursorAt(batch.Progress, 0)
+	if r.endsHistory() {
+		today := r.block.Grid.DayAround(r.state.Open.Start)
+		if err := r.closeUntil(ctx, r.state.Open.End, batch.Def, batch.Progress); err != nil {
+			return err
+		}
+		r.state.Open, r.state.Number = r.block.Grid.From(today.End), 0
+	} else if err := r.finishFile(ctx, next); err != nil {
+		return err
+	}
+	r.state.Next, r.state.Ended, r.dirty = next, true, true
+	return nil
+}
+
+func (r *roller) name(pattern drop.Pattern) string {
+	return pattern.Expand(r.state.Table, r.state.Open.Start.In(r.config.Zone), r.state.Number+1)
+}
+
+func (r *roller) startFile() {
+	r.draft, r.records = r.turn.Draft(r.block.Dir, r.name(r.block.DataName), r.block.TempSuffix), 0
+}
+
+// finishFile queues the open file, if there is one. The table's next record is at next.
+func (r *roller) finishFile(ctx context.Context, next drop.Cursor) error {
+	if r.draft == nil {
+		return nil
+	}
+	state, block := r.state, r.block
+	if err := r.turn.Queue(ctx, r.draft, state.Count); err != nil {
+		return err
+	}
+	if r.turn.Queued() == 1 {
+		state.Last.Value = drop.Manifest{
+			Table: state.Table, First: state.Count, From: state.Next, Dir: block.Dir, TempSuffix: block.TempSuffix,
+			Series: state.Series, Format: block.Format, Layout: state.Layout.Value, VerifyFields: block.VerifyFields,
+		}
+	}
+	file := drop.File{Name: r.name(block.DataName), VerifyName: r.name(block.VerifyName), Window: state.Open, Number: state.Number + 1, Records: r.records, SCN: r.scn}
+	r.draft.Describe(&file)
+	state.Last.Value.Files = append(slices.Clip(state.Last.Value.Files), file)
+	state.Next, state.Split, state.SCN, state.Layout = next, true, r.scn, control.JSON[drop.Layout]{Value: r.layout}
+	state.Number++
+	state.Count++
+	r.draft, r.dirty = nil, true
+	return nil
+}
+
+// rest leaves nothing in memory while the table waits for its next batch.
+func (r *roller) rest(ctx context.Context) error {
+	err := r.commit(ctx)
+	if err == nil && r.draft != nil {
+		err = r.draft.Rest()
+	}
+	return err
+}
+
+func (r *roller) commit(ctx context.Context) error {
+	if !r.dirty {
+		return nil
+	}
+	if err := r.turn.Commit(ctx); err != nil {
+		return err
+	}
+	r.dirty = false
+	r.report()
+	return nil
+}
+
+func (r *roller) report() {
+	progress, _ := r.state.Next.Place() // This turn has read or made it.
+	progress.Final, r.reported = r.state.Ended, true
+	r.feed.Done(progress)
+	if r.notice != "" && !r.state.Ended {
+		r.feed.Report(stream.Flowing, r.notice)
+	}
+}
+
+// announce tells the verify service of files that are in place.
+func (r *roller) announce(ctx context.Context, state *drop.TableState) (err error) {
+	if state.LastOffset, err = r.manifests.Append(ctx, state.Last.Value); err != nil {
+		return err
+	}
+	for _, file := range state.Last.Value.Files {
+		r.log.Debug("delivered", "file", file.Name, "records", file.Records, "bytes", file.Bytes)
+	}
+	return nil
+}
+
+func (r *roller) reportWait(reason string) {
+	if reason == "" {
+		r.feed.Report(stream.Flowing, r.notice)
+		return
+	}
+	r.log.Warn("waiting for a file name", "reason", reason)
+	r.feed.Report(stream.Waiting, reason)
+}

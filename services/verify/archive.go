@@ -1,0 +1,102 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+)
+
+type logged = control.Logged[drop.Manifest]
+
+// archive reads the log of manifests, which all tables share. Scans that wait together take one pass and one socket.
+type archive struct {
+	log   *control.Log[drop.Manifest]
+	scans chan *scan
+}
+
+type scan struct {
+	from  int64
+	visit func(*logged) (more bool)
+	done  chan pass
+}
+
+// pass holds the log's first offset and the one after its last, as a scan found them.
+type pass struct {
+	start, end int64
+	err        error
+}
+
+func newArchive(log *control.Log[drop.Manifest]) *archive {
+	return &archive{log: log, scans: make(chan *scan)}
+}
+
+// scan visits the manifests from an offset on, at least up to those logged before the call.
+// If ctx ends first, visit may still be called after it returns.
+func (a *archive) scan(ctx context.Context, from int64, visit func(*logged) bool) pass {
+	request := &scan{from, visit, make(chan pass, 1)}
+	for scans := a.scans; ; {
+		select {
+		case scans <- request:
+			scans = nil
+		case result := <-request.done:
+			return result
+		case <-ctx.Done():
+			return pass{err: context.Cause(ctx)}
+		}
+	}
+}
+
+func (a *archive) serve(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case first := <-a.scans:
+			a.read(ctx, a.gather([]*scan{first}))
+		}
+	}
+}
+
+func (a *archive) gather(scans []*scan) []*scan {
+	for {
+		select {
+		case next := <-a.scans:
+			scans = append(scans, next)
+		default:
+			return scans
+		}
+	}
+}
+
+func (a *archive) read(ctx context.Context, scans []*scan) {
+	var result pass
+	defer func() {
+		for _, s := range scans {
+			s.done <- result
+		}
+	}()
+	if result.start, result.end, result.err = a.log.Offsets(ctx); result.err != nil {
+		return
+	}
+	from := result.end
+	for _, s := range scans {
+		from = min(from, s.from)
+	}
+	for manifest, err := range a.log.Read(ctx, max(from, result.start), result.end) {
+		if result.err = err; err != nil {
+			return
+		}
+		scans = slices.DeleteFunc(scans, func(s *scan) bool {
+			satisfied := manifest.Offset >= s.from && !s.visit(&manifest)
+			if satisfied {
+				s.done <- result
+			}
+			return satisfied
+		})
+		if len(scans) == 0 {
+			return
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// excuses holds, by a table's quoted name, the end of the last day whose summary does not wait for it.
+type excuses struct {
+	Until map[string]table.Instant `json:"until,omitempty"`
+}
+
+const excusesKey = "all"
+
+var excuseRegister = control.NewKind[excuses]("excuses", 1)
+
+func (e excuses) covers(name table.Name, day drop.Window) bool {
+	return len(e.Until) > 0 && e.Until[name.Quoted()] >= day.End
+}
+
+// CloseDay lets the summaries up to that of day appear without waiting for some tables. They list the files that
+// those tables have so far. It refuses a day that no table has closed, since the source may still be in it.
+func CloseDay(ctx context.Context, s *settings.Settings, pipeline *stream.Pipeline, day time.Time, without []table.Name) error {
+	config, err := drop.Load(s)
+	if err != nil {
+		return err
+	}
+	announced := pipeline.Tables(stream.Out)
+	for _, name := range without {
+		if config.For(name) == nil || !slices.Contains(announced, name) {
+			var known []string
+			for _, other := range announced {
+				known = append(known, other.Quoted())
+			}
+			return fmt.Errorf("%s is not a table with interface files%s", name.Quoted(), suggest.DidYouMean(name.Quoted(), slices.DeleteFunc(known, func(k string) bool { return k == name.Quoted() })))
+		}
+	}
+	end := drop.Grid{Zone: config.Zone}.DayAround(table.InstantOf(day)).End
+	tables, err := drop.Tables.List(pipeline.Store())
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(tables, func(e control.Entry[drop.Ledger[drop.TableState]]) bool { return e.Value.State.Open.Start >= end }) {
+		return fmt.Errorf("no table has reached the end of %s yet; `redoflow status` shows how far they are", day.Format(time.DateOnly))
+	}
+	_, err = excuseRegister.Update(ctx, pipeline.Store(), excusesKey, func(old control.Entry[excuses]) (excuses, bool) {
+		next := excuses{Until: map[string]table.Instant{}}
+		maps.Copy(next.Until, old.Value.Until)
+		for _, name := range without {
+			next.Until[name.Quoted()] = max(next.Until[name.Quoted()], end)
+		}
+		return next, true
+	})
+	return err
+}

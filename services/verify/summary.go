@@ -1,0 +1,195 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// summarised says how far a series has come.
+type summarised struct {
+	// Until is the end of the last day that has its summary. No manifest before Offset has a file of a later day.
+	Until  table.Instant `json:"until"`
+	Offset int64         `json:"offset"`
+}
+
+var summarisedSeries = control.NewKind[drop.Ledger[summarised]]("summary", 1)
+
+func (s *service) grid() drop.Grid { return drop.Grid{Zone: s.config.Zone} }
+
+// keepSummarising waits out any failure, which the series' tables show in their status meanwhile.
+func (s *series) keepSummarising(ctx context.Context) error {
+	var pause retry.Pause
+	for {
+		err := s.summarise(ctx)
+		if ctx.Err() != nil {
+			return nil
+		} else if retry.IsPermanent(err) {
+			return err
+		}
+		s.noteTrouble(err.Error())
+		if pause.Wait(ctx) != nil {
+			return nil
+		}
+	}
+}
+
+func (s *series) noteTrouble(trouble string) {
+	if before, _ := s.watchOutlook(); trouble != "" && trouble != before.trouble {
+		s.log.Warn("a daily summary waits", "reason", trouble)
+	}
+	s.changeOutlook(func(o *outlook) { o.trouble = trouble })
+}
+
+func (s *series) summarise(ctx context.Context) error {
+	store := s.pipeline.Store()
+	turn, err := drop.Claim(ctx, s.depot, drop.Unit[summarised]{Kind: summarisedSeries, Key: s.key, Dir: filepath.Dir(s.key), Waiting: s.noteTrouble})
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	for {
+		ordered := excuseRegister.Changed(store, excusesKey)
+		excused, err := excuseRegister.Get(store, excusesKey)
+		if err != nil {
+			return err
+		}
+		names, complete, grown := s.roster.members(s.key)
+		day, waitsFor := s.nextDay(names, turn.State.Until, excused.Value)
+		ready := complete && day.End != 0 && waitsFor == table.Name{}
+		s.changeOutlook(func(o *outlook) {
+			if o.written, o.due, o.waitsFor = turn.State.Until, day.End, waitsFor; !ready {
+				o.trouble = ""
+			}
+		})
+		if ready {
+			// A table that was announced before these verify files were written belongs to the day too.
+			s.roster.refresh()
+			if now, _, _ := s.roster.members(s.key); len(now) == len(names) {
+				forced := slices.ContainsFunc(names, func(name table.Name) bool { return excused.Value.covers(name, day) })
+				if err := s.writeSummary(ctx, turn, names, day, forced); err != nil {
+					return err
+				}
+			}
+			continue
+		}
+		select {
+		case <-s.advanced:
+		case <-grown:
+		case <-ordered:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// nextDay returns the first day without a summary, if a table has started, and one of the tables that hold it up.
+func (s *series) nextDay(names []table.Name, written table.Instant, excused excuses) (day drop.Window, waitsFor table.Name) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	since := table.Instant(math.MaxInt64)
+	for _, standing := range s.standings {
+		since = min(since, standing.since)
+	}
+	if len(s.standings) == 0 {
+		return day, waitsFor
+	}
+	day = s.grid().DayAround(max(since, written))
+	for _, name := range names {
+		if s.config.For(name) != nil && s.standings[name].closed < day.End && !excused.covers(name, day) {
+			return day, name
+		}
+	}
+	return day, waitsFor
+}
+
+func (s *series) writeSummary(ctx context.Context, turn *drop.Turn[summarised], names []table.Name, day drop.Window, forced bool) error {
+	listed, err := s.list(ctx, names, day, turn.State.Offset)
+	if err != nil {
+		return err
+	}
+	date := s.grid().Day(day.Start)
+	if listed.incomplete && !forced {
+		return fmt.Errorf("the summary of %s would miss files, whose manifests Kafka no longer has; accept that with `redoflow close-day`", date)
+	} else if listed.incomplete {
+		s.log.Warn("the summary may miss files, whose manifests Kafka no longer has", "day", date)
+	}
+	first := names[slices.IndexFunc(names, func(name table.Name) bool { return s.config.For(name) != nil })]
+	block := s.config.For(first)
+	draft := turn.Draft(block.Dir, block.SummaryName.Expand(first, day.Start.In(s.config.Zone), 1), block.TempSuffix)
+	var text []byte
+	for _, line := range listed.lines {
+		text = drop.AppendSummaryLine(text[:0], line.name, line.records, block.Format.Newline)
+		if _, err := draft.Write(text); err != nil {
+			return err
+		}
+	}
+	if err := turn.Queue(ctx, draft, int64(day.Start)); err != nil {
+		return err
+	}
+	turn.State = summarised{day.End, listed.next}
+	return turn.Commit(ctx)
+}
+
+type summaryLine struct {
+	start   table.Instant
+	name    string
+	records int64
+}
+
+type listing struct {
+	lines []summaryLine
+	// next is the offset at which to look for later days.
+	next       int64
+	incomplete bool
+}
+
+// list finds a day's data files, with those of tables that have since lost their block.
+func (s *series) list(ctx context.Context, names []table.Name, day drop.Window, from int64) (listing, error) {
+	type seen struct {
+		count  int64
+		number int
+	}
+	tables := map[table.Name]*seen{}
+	for _, name := range names {
+		tables[name] = &seen{}
+	}
+	found := listing{next: math.MaxInt64}
+	result := s.archive.scan(ctx, from, func(logged *logged) bool {
+		m := &logged.Value
+		if tables[m.Table] == nil && m.Series == s.key && s.config.For(m.Table) == nil {
+			tables[m.Table] = &seen{}
+		}
+		so := tables[m.Table]
+		if so == nil || m.First < so.count {
+			return true
+		}
+		so.count = m.End()
+		for _, file := range m.Files {
+			if file.Window.Start >= day.End {
+				found.next = min(found.next, logged.Offset)
+			} else if file.Window.Start >= day.Start {
+				found.lines = append(found.lines, summaryLine{file.Window.Start, file.Name, file.Records})
+				found.incomplete, so.number = found.incomplete || file.Number != so.number+1, file.Number
+			}
+		}
+		return true
+	})
+	if result.err != nil {
+		return listing{}, result.err
+	}
+	found.next, found.incomplete = min(found.next, result.end), found.incomplete || from > 0 && from < result.start
+	slices.SortStableFunc(found.lines, func(a, b summaryLine) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), strings.Compare(a.name, b.name))
+	})
+	return found, nil
+}

@@ -1,0 +1,195 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// mostFetched bounds the data files that a table has in hand while it catches up.
+const mostFetched = 256
+
+// verified says how far a table's verify files have come.
+type verified struct {
+	// Count is that of the data files verified, the last of which is in the manifest at Offset.
+	Count  int64 `json:"count"`
+	Offset int64 `json:"offset"`
+}
+
+var verifiedTables = control.NewKind[drop.Ledger[verified]]("verify", 1)
+
+// verifier writes one table's verify files for one turn.
+type verifier struct {
+	*series
+	name table.Name
+	log  *slog.Logger
+	turn *drop.Turn[verified]
+	// progress is that of the files service when this table last caught up with it.
+	progress stream.Progress
+	warned   bool
+}
+
+func (s *series) verifyTable(ctx context.Context, name table.Name) (err error) {
+	v := &verifier{series: s, name: name, log: s.log.With("table", name.String())}
+	store := s.pipeline.Store()
+	v.turn, err = drop.Claim(ctx, s.depot, drop.Unit[verified]{Kind: verifiedTables, Key: name.Quoted(), Dir: filepath.Dir(s.key), Waiting: v.reportWait})
+	if err != nil {
+		return err
+	}
+	defer v.turn.Close()
+	for {
+		delivered := drop.Tables.Changed(store, name.Quoted())
+		summaries, summarised := s.watchOutlook()
+		files, err := drop.Tables.Get(store, name.Quoted())
+		if err != nil {
+			return err
+		}
+		state, pending := &files.Value.State, int64(len(files.Value.Pending))
+		if v.turn.State.Count < state.Count-pending {
+			if err := v.catchUp(ctx, &files.Value); err != nil {
+				return err
+			}
+			continue
+		}
+		if s.config.For(name) == nil {
+			return nil
+		}
+		if pending == 0 && state.Started() {
+			if v.progress, err = state.Next.Place(); err != nil {
+				return err
+			}
+			v.stand(state, state.Open.Start)
+			v.reportStanding(state, summaries)
+		}
+		select {
+		case <-delivered:
+		case <-summarised:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (v *verifier) stand(files *drop.TableState, closed table.Instant) {
+	// The two differ while only one of the services has been restarted with a new name for the summaries.
+	if files.Series == v.key {
+		v.noteStanding(v.name, standing{files.SeriesSince, closed})
+	}
+}
+
+func (v *verifier) reportStanding(files *drop.TableState, summaries outlook) {
+	owed := summaries.due <= files.Open.Start
+	switch {
+	case summaries.trouble != "":
+		v.report(stream.Waiting, summaries.trouble)
+	case owed && summaries.waitsFor != table.Name{} && summaries.waitsFor != v.name:
+		v.report(stream.Flowing, fmt.Sprintf("the summary of %s waits for %s", v.grid().Day(summaries.due-1), summaries.waitsFor))
+	case files.Ended && !owed:
+		v.report(stream.Finished, "")
+	default:
+		v.report(stream.Flowing, "")
+	}
+}
+
+func (v *verifier) report(state stream.State, detail string) {
+	v.pipeline.Report(stream.Status{Stage: stream.Verify, Table: v.name, State: state, Progress: v.progress, Detail: detail})
+}
+
+func (v *verifier) reportWait(reason string) {
+	if reason == "" {
+		v.report(stream.Flowing, "")
+		return
+	}
+	v.log.Warn("waiting for a file name", "reason", reason)
+	v.report(stream.Waiting, reason)
+}
+
+// catchUp verifies some of the files that are delivered. Those before a bad one still get their verify files.
+func (v *verifier) catchUp(ctx context.Context, files *drop.Ledger[drop.TableState]) error {
+	manifests, err := v.fetch(ctx, files)
+	if err != nil {
+		return err
+	}
+	var closed table.Instant
+	for _, logged := range manifests {
+		manifest := &logged.Value
+		for _, file := range manifest.Files[v.turn.State.Count-manifest.First:] {
+			tally, bad := v.count(manifest, file)
+			if bad != nil {
+				return errors.Join(v.turn.Commit(ctx), bad)
+			}
+			draft := v.turn.Draft(manifest.Dir, file.VerifyName, manifest.TempSuffix)
+			if _, err := draft.Write(manifest.VerifyLine(file, tally, v.config.Zone)); err != nil {
+				return err
+			}
+			if err := v.turn.Queue(ctx, draft, v.turn.State.Count); err != nil {
+				return err
+			}
+			v.turn.State, closed = verified{v.turn.State.Count + 1, logged.Offset}, file.Window.Start
+			v.warnIfLate(file)
+		}
+	}
+	if err := v.turn.Commit(ctx); err != nil {
+		return err
+	}
+	v.stand(&files.State, closed)
+	return nil
+}
+
+// fetch returns consecutive manifests, of which the first holds the next file to verify.
+func (v *verifier) fetch(ctx context.Context, files *drop.Ledger[drop.TableState]) ([]logged, error) {
+	first := v.turn.State.Count
+	if last := files.State.Last.Value; len(files.Pending) == 0 && last.First <= first {
+		return []logged{{Offset: files.State.LastOffset, Value: last}}, nil
+	}
+	var found []logged
+	next, end := first, files.State.Count-int64(len(files.Pending))
+	result := v.archive.scan(ctx, v.turn.State.Offset, func(m *logged) bool {
+		if m.Value.Table == v.name && m.Value.First <= next && next < m.Value.End() {
+			found, next = append(found, *m), m.Value.End()
+		}
+		return next < min(end, first+mostFetched)
+	})
+	if result.err != nil {
+		return nil, result.err
+	}
+	if len(found) == 0 {
+		return nil, &table.Fault{
+			Table: v.name, Cause: "data files have waited for their verify files for longer than Kafka keeps their manifests",
+			Remedy: "raise kafka.topics.retention, and start again under a new pipeline name with a full load",
+		}
+	}
+	return found, nil
+}
+
+func (v *verifier) count(manifest *drop.Manifest, file drop.File) (*drop.Tally, error) {
+	const restore = "put it back, or write it again with `redoflow redeliver` and copy it here"
+	path := filepath.Join(manifest.Dir, file.Name)
+	tally, err := drop.Count(path, manifest.Format.Escape, manifest.VerifyFields)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s is missing, and has no verify file yet; %s", path, restore)
+	case err == nil && !tally.Matches(file):
+		return nil, &table.Fault{
+			Table: v.name, Remedy: restore + ", then run `redoflow retry`",
+			Cause: fmt.Sprintf("%s has changed since it was written: it has %d bytes, %d records and checksum %08x, not %d, %d and %08x",
+				path, tally.Bytes, tally.Records, tally.CRC, file.Bytes, file.Records, file.CRC),
+		}
+	}
+	return tally, err
+}
+
+func (v *verifier) warnIfLate(file drop.File) {
+	if summaries, _ := v.watchOutlook(); file.Window.End <= summaries.written && !v.warned {
+		v.warned = true
+		v.log.Warn("the summary of this file's day is already written, and does not list it", "file", file.Name)
+	}
+}
