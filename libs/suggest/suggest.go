@@ -10,6 +10,14 @@ import (
 
 // DidYouMean returns "; did you mean X?" for the candidate nearest to typed, or "" if none is near.
 func DidYouMean(typed string, candidates []string) string {
+	if nearest := Nearest(typed, candidates); nearest != "" {
+		return "; did you mean " + nearest + "?"
+	}
+	return ""
+}
+
+// Nearest returns the candidate nearest to typed, or "" if none is near.
+func Nearest(typed string, candidates []string) string {
 	const longestName = 256
 	if len(typed) > longestName {
 		return ""
@@ -20,8 +28,5 @@ func DidYouMean(typed string, candidates []string) string {
 			nearest, least = candidate, distance
 		}
 	}
-	if nearest == "" {
-		return ""
-	}
-	return "; did you mean " + nearest + "?"
+	return nearest
 }
