@@ -1,0 +1,215 @@
+package rules
+
+import (
+	"hash/fnv"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/expr"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Compile returns the plan that makes one of a source's Targets from this definition of it. The error is a Mistakes.
+// Equal rules and sources give equal target definitions, whatever came before.
+func (f *File) Compile(source *table.Definition, target table.Name) (*Plan, error) {
+	r := f.byTarget[target]
+	if r == nil {
+		return &Plan{Source: source, Target: source, copies: true}, nil
+	}
+	if r.source != source.Name {
+		return nil, Mistakes{r.clash()}
+	}
+	c := f.compile(r, source)
+	if err := c.mistakes.err(); err != nil {
+		return nil, err
+	}
+	return c.plan, nil
+}
+
+func (r *rule) clash() Mistake {
+	return r.targetAt.mistake("the target %s is also a captured table, which has no rule and so passes under that name; give either of them another target, or leave that table out of source.tables", r.target)
+}
+
+// compilation is one rule meeting one definition of its source.
+type compilation struct {
+	rule  *rule
+	scope expr.Scope
+	plan  *Plan
+	// carriers gives, for each source column, the place of the target column that carries its value, or -1.
+	carriers           []int
+	replaced           []bool
+	mistakes, warnings Mistakes
+}
+
+func (f *File) compile(r *rule, source *table.Definition) *compilation {
+	c := &compilation{
+		rule: r, scope: expr.Scope{Table: source, Zone: f.zone, Lookups: f.entries},
+		plan:     &Plan{Source: source, Target: &table.Definition{Name: r.target, Generation: source.Generation, Charset: source.Charset}},
+		carriers: slices.Repeat([]int{-1}, len(source.Columns)), replaced: make([]bool, len(source.Columns)),
+	}
+	c.keepColumns()
+	for i := range r.mappings {
+		if m := &r.mappings[i]; m.target.name != "" {
+			c.addColumn(m)
+		}
+	}
+	if len(c.plan.outputs) == 0 && !r.incomplete {
+		c.mistakes.add(r.at, "the rule drops every column of %s; to leave the table out, use source.exclude in the settings", source.Name)
+	}
+	c.findCarriers()
+	c.identifyColumns()
+	c.chooseKey()
+	c.carryIndexes()
+	c.addFilters()
+	c.plan.copies = c.changesNoRow()
+	return c
+}
+
+func (c *compilation) keepColumns() {
+	source, target := c.plan.Source, c.plan.Target
+	for _, m := range c.rule.mappings {
+		for _, id := range m.replaces {
+			if place := source.Find(id.name); place >= 0 {
+				c.replaced[place] = true
+			} else {
+				c.mistakes.add(id.at, "unknown column %s%s", id.name, columnHint(id.name, source, c.mistakes))
+			}
+		}
+	}
+	for place, column := range source.Columns {
+		if !c.replaced[place] {
+			c.carriers[place] = len(target.Columns)
+			target.Columns, c.plan.outputs = append(target.Columns, column), append(c.plan.outputs, output{from: place})
+		}
+	}
+}
+
+func columnHint(typed string, def *table.Definition, sofar Mistakes) string {
+	quoted := def.ColumnNames()
+	for i, name := range quoted {
+		if table.Fold(name) != name {
+			quoted[i] = `"` + name + `"`
+		}
+	}
+	return hint(typed, slices.Values(quoted), sofar)
+}
+
+// addColumn adds a column even if its expression is wrong, so that later lines which name it are judged fairly.
+func (c *compilation) addColumn(m *mapping) {
+	source, target := c.plan.Source, c.plan.Target
+	if place := target.Find(m.target.name); place >= 0 {
+		if earlier := c.plan.outputs[place].mapping; earlier != nil {
+			c.mistakes.add(m.target.at, "line %d already gives the target a column %s; name this one otherwise", earlier.target.at.line.number, m.target.name)
+		} else if !c.rule.incomplete {
+			c.mistakes.add(m.target.at, "the source's column %s is kept, so the target would have two; to replace it, name it before the colon too", m.target.name)
+		}
+	}
+	column, out := table.Column{Name: m.target.name}, output{from: -1, mapping: m}
+	if e := c.compileMapping(m); e != nil {
+		column.Type, column.Unstable, out.compute = e.Type(), isUnstable(e), e
+		if from, bare := e.Column(); bare {
+			out.from, column.NotNull = from, source.Columns[from].NotNull
+			if column.Type == source.Columns[from].Type {
+				out.compute = nil
+			}
+		}
+	}
+	target.Columns, c.plan.outputs = append(target.Columns, column), append(c.plan.outputs, out)
+}
+
+// compileMapping returns nil after a mistake.
+func (c *compilation) compileMapping(m *mapping) (e *expr.Expr) {
+	var err error
+	switch {
+	case m.renames && c.plan.Source.Find(m.replaces[0].name) < 0:
+		return nil
+	case m.declared == value.Type{}:
+		e, err = expr.Compile(m.text(), c.scope)
+	default:
+		e, err = expr.CompileAs(m.text(), c.scope, m.declared)
+	}
+	if c.mistakes.addFrom(m.expression, err) {
+		return nil
+	}
+	return e
+}
+
+func isUnstable(e *expr.Expr) bool { return e.UsesClock() || len(e.Lookups()) > 0 }
+
+// findCarriers picks, for each column that is not kept, the first mapping whose expression is just that column,
+// preferring one that names it on the left.
+func (c *compilation) findCarriers() {
+	for _, mustName := range []bool{true, false} {
+		for place, out := range c.plan.outputs {
+			if out.from >= 0 && c.carriers[out.from] < 0 && (!mustName || out.mapping.names(c.plan.Source.Columns[out.from].Name)) {
+				c.carriers[out.from] = place
+			}
+		}
+	}
+}
+
+func (m *mapping) names(column string) bool {
+	return slices.ContainsFunc(m.replaces, func(id identifier) bool { return id.name == column })
+}
+
+// identifyColumns gives mapped columns their ids and fills. A column that carries a source column, or takes over its
+// name, has that column's id, so that consumers keep its stored values. Any other is known by its name.
+func (c *compilation) identifyColumns() {
+	source, target := c.plan.Source, c.plan.Target
+	fills := make(table.Row, len(source.Columns))
+	for i := range fills {
+		fills[i] = source.Columns[i].Fill
+	}
+	for place, out := range c.plan.outputs {
+		if out.mapping == nil {
+			continue
+		}
+		column := &target.Columns[place]
+		carries := out.from >= 0 && c.carriers[out.from] == place
+		if carries {
+			column.ID = source.Columns[out.from].ID
+		} else if namesake := source.Find(column.Name); namesake >= 0 && c.carriers[namesake] < 0 {
+			column.ID = source.Columns[namesake].ID
+		} else {
+			column.ID = idFor(column.Name, target)
+		}
+		// What other columns would have held in older rows is not known. A fill that does not convert is held by no delivered row.
+		if constant := out.compute != nil && len(out.compute.Columns()) == 0 && !column.Unstable; carries || constant {
+			column.Fill, _ = out.value(fills, 0)
+		}
+	}
+}
+
+// idFor returns an id far above those of any source column, which count up from 1.
+func idFor(name string, target *table.Definition) int {
+	const first = 1 << 30
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(name))
+	id := first + int(hash.Sum32()%(first/2))
+	for target.FindID(id) >= 0 {
+		id++
+	}
+	return id
+}
+
+func (c *compilation) addFilters() {
+	for _, text := range c.rule.filters {
+		e, err := expr.CompileCondition(text.typed(), c.scope)
+		if c.mistakes.addFrom(text, err) {
+			continue
+		}
+		c.plan.filters = append(c.plan.filters, filter{e, text, isUnstable(e)})
+		if isUnstable(e) {
+			c.warnings.add(text, "this filter uses the clock or a lookup, so its answer for a row can change while the row does not; the target follows only when the row next changes, and deletes are always passed on")
+		}
+	}
+}
+
+func (c *compilation) changesNoRow() bool {
+	for place, out := range c.plan.outputs {
+		if out.from != place || out.compute != nil {
+			return false
+		}
+	}
+	return len(c.plan.outputs) == len(c.plan.Source.Columns) && len(c.plan.filters) == 0 && slices.Equal(c.plan.Source.Key, c.plan.Target.Key)
+}

@@ -1,0 +1,185 @@
+// Package rules reads rule.conf, the format of DSG ETLPlus, and applies it to table definitions, rows and events.
+// docs/rules.md is the file's reference.
+package rules
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/expr"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// File is a rule file. It is safe for concurrent use. A table that no rule reads passes unchanged.
+type File struct {
+	rules    []*rule
+	bySource map[table.Name][]*rule
+	byTarget map[table.Name]*rule
+	lookups  []*declaredLookup
+	// entries holds the rows of each lookup, by its name in upper case.
+	entries map[string]*expr.Lookup
+	// mistakes and warnings are those that show without a table's definition.
+	mistakes, warnings Mistakes
+	zone               *time.Location
+}
+
+// Load reads the file that the settings name; with none named, there are no rules. If the error is a Mistakes,
+// the File holds what could be read, and is fit only for LoadLookups and Check, which find the remaining mistakes.
+func Load(s *settings.Settings) (*File, error) {
+	if s.Rules == "" {
+		return &File{}, nil
+	}
+	if err := s.CheckPath("rules", s.Rules); err != nil {
+		return nil, err
+	}
+	text, err := s.Encoding.ReadFile(string(s.Rules), largestFile)
+	if err != nil {
+		return nil, err
+	}
+	return parse(text, s)
+}
+
+func parse(text string, s *settings.Settings) (*File, error) {
+	f := &File{bySource: map[table.Name][]*rule{}, byTarget: map[table.Name]*rule{}, entries: map[string]*expr.Lookup{}, zone: s.Timezone.Location()}
+	sections, mistakes := splitSections(string(s.Rules), text)
+	var main []entry
+	hasMain, named := false, map[string][]*section{}
+	for _, section := range sections {
+		if !strings.EqualFold(section.name, mainSection) {
+			named[section.name] = append(named[section.name], section)
+			continue
+		}
+		entry{key: section.at}.keyword(&mistakes)
+		hasMain, main, mistakes = true, append(main, section.entries...), append(mistakes, section.mistakes...)
+	}
+	if !hasMain {
+		mistakes.add(span{line: &line{file: string(s.Rules), number: 1}}, "the file has no [RULES] section; start it with [RULES] and RULES=NAME, for each active section [NAME]")
+	} else {
+		f.readRules(f.readMain(main, s.Lookups, &mistakes), named, &mistakes)
+	}
+	f.mistakes = mistakes
+	return f, mistakes.err()
+}
+
+var selectQuery = regexp.MustCompile(`(?is)^(\s|\(|/\*.*?\*/)*(SELECT|WITH)\b`)
+
+// readMain declares the lookups of [RULES], and returns the names of the active sections.
+func (f *File) readMain(entries []entry, sources settings.Lookups, mistakes *Mistakes) (active []span) {
+	var listed []span
+	queries := map[string]entry{}
+	for _, e := range entries {
+		name := strings.ToUpper(e.key.plain())
+		switch earlier, repeated := queries[name]; {
+		case name == "RULES":
+			e.keyword(mistakes)
+			active = append(active, e.value.list()...)
+		case name == "MAP_NAMES":
+			e.keyword(mistakes)
+			listed = append(listed, e.value.list()...)
+		case repeated:
+			mistakes.add(e.key, "%s is already given on line %d; keep one of them", e.key.plain(), earlier.key.line.number)
+		default:
+			queries[name] = e
+		}
+	}
+	declared := map[string]bool{}
+	for _, at := range listed {
+		name := strings.ToUpper(at.plain())
+		if declared[name] {
+			continue
+		}
+		declared[name] = true
+		e, hasLine := queries[name]
+		lookup := &declaredLookup{name: name, at: at}
+		switch {
+		case sources.File(name) != "":
+			f.lookups = append(f.lookups, lookup)
+		case !hasLine:
+			mistakes.add(at, "the lookup %s has no query; add a line %[1]s=select KEY, VALUE from TABLE to [RULES], or a CSV file under lookups.files in the settings%s",
+				at.plain(), hint(name, maps.Keys(queries), *mistakes))
+		case !selectQuery.MatchString(e.value.plain()):
+			mistakes.add(e.value, "a lookup is a query of two columns; write select KEY, VALUE from TABLE")
+		default:
+			lookup.query, lookup.at = strings.TrimRight(e.value.plainSQL(), "; "), e.value
+			f.lookups = append(f.lookups, lookup)
+		}
+		f.entries[name] = &expr.Lookup{}
+	}
+	for name, e := range queries {
+		if declared[name] {
+			continue
+		}
+		if selectQuery.MatchString(e.value.plain()) {
+			f.warnings.add(e.key, "the lookup %s has no effect, since MAP_NAMES does not list it", e.key.plain())
+		} else {
+			mistakes.add(e.key, "unknown key %s; [RULES] takes RULES, MAP_NAMES and a query for each lookup%s", e.key.plain(), suggest.DidYouMean(name, []string{"RULES", "MAP_NAMES"}))
+		}
+	}
+	return active
+}
+
+func (f *File) readRules(active []span, named map[string][]*section, mistakes *Mistakes) {
+	unlisted := maps.Clone(named)
+	for _, at := range active {
+		delete(unlisted, at.plain())
+	}
+	seen := map[string]bool{}
+	for _, at := range active {
+		name := at.plain()
+		sections := named[name]
+		if seen[name] {
+			continue
+		}
+		if seen[name] = true; len(sections) == 0 {
+			mistakes.add(at, "there is no section [%s]; RULES lists sections in their exact case, with commas between%s", name, hint(name, maps.Keys(unlisted), *mistakes))
+			continue
+		}
+		for _, again := range sections[1:] {
+			mistakes.add(again.at, "the section [%s] already starts on line %d; give this one another name, and list it in RULES", name, sections[0].at.line.number)
+		}
+		f.add(f.readRule(sections[0], mistakes), mistakes)
+	}
+	for name, sections := range unlisted {
+		f.warnings.add(sections[0].at, "the section [%s] has no effect, since RULES does not list it", name)
+	}
+}
+
+func (f *File) add(r *rule, mistakes *Mistakes) {
+	if r.source.Owner == "" || r.source.Table == "" {
+		return
+	}
+	if earlier, taken := f.byTarget[r.target]; taken {
+		mistakes.add(r.targetAt, "[%s] on line %d already has the target %s; give one of them another DT_OWNER or DT_TNAME", earlier.at.plain(), earlier.at.line.number, r.target)
+	}
+	f.rules, f.bySource[r.source], f.byTarget[r.target] = append(f.rules, r), append(f.bySource[r.source], r), r
+}
+
+// Targets returns the tables that a source table becomes, in the order of RULES.
+func (f *File) Targets(source table.Name) []table.Name {
+	var targets []table.Name
+	for _, r := range f.bySource[source] {
+		targets = append(targets, r.target)
+	}
+	if targets == nil {
+		return []table.Name{source}
+	}
+	return targets
+}
+
+// Source returns the table from which a target is made.
+func (f *File) Source(target table.Name) table.Name {
+	if r := f.byTarget[target]; r != nil {
+		return r.source
+	}
+	return target
+}
+
+// Sources returns the tables that have rules, sorted.
+func (f *File) Sources() []table.Name {
+	return slices.SortedFunc(maps.Keys(f.bySource), table.Name.Compare)
+}

@@ -1,0 +1,108 @@
+// Package lookup reads the rows of rule.conf's lookups: from a CSV file, from the Oracle source, or from another database.
+package lookup
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/expr"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Rows is the content of one lookup.
+type Rows struct {
+	Entries expr.Entries
+	// Digest is equal for equal rows, in any order. It is 0 for none.
+	Digest uint64
+
+	size, limit settings.Size
+	scratch     []byte
+}
+
+// rowOverhead is about what an entry takes in memory, besides its text.
+const rowOverhead = 128
+
+func (r *Rows) add(key, result value.Value) error {
+	known := r.Entries.Len()
+	if err := r.Entries.Add(key, result); err != nil {
+		return retry.Permanent(err)
+	}
+	r.scratch = result.AppendText(append(key.AppendText(r.scratch[:0]), 0))
+	// Repeated rows count too, so that a runaway query ends.
+	if r.size += settings.Size(len(r.scratch) + rowOverhead); r.size > r.limit {
+		return retry.Permanent(fmt.Errorf("it passes the limit of %d bytes after %d keys; select fewer rows, or raise lookups.max_size", r.limit, known))
+	}
+	if r.Entries.Len() > known {
+		sum := sha256.Sum256(r.scratch)
+		r.Digest += binary.BigEndian.Uint64(sum[:])
+	}
+	return nil
+}
+
+// database runs queries of two columns.
+type database interface {
+	Pairs(ctx context.Context, query string, visit func(key, result value.Value) error) error
+	Close()
+}
+
+// Reader reads lookups over one connection, which it opens when a query first needs it.
+type Reader struct {
+	settings *settings.Settings
+	database database
+	refusal  error // of the one attempt to connect, so that a wrong password cannot lock the account
+}
+
+// NewReader returns a reader for the sources that the settings name.
+func NewReader(s *settings.Settings) *Reader { return &Reader{settings: s} }
+
+// Read returns a lookup's rows, from its file if it has one. All errors but outages are marked retry.Permanent.
+func (r *Reader) Read(ctx context.Context, name, query string) (*Rows, error) {
+	rows := &Rows{limit: r.settings.Lookups.MaxSize}
+	if path := r.settings.Lookups.File(name); path != "" {
+		if err := readFile(string(path), r.settings.Encoding.Charset, rows); err != nil {
+			return nil, retry.Permanent(err)
+		}
+		return rows, nil
+	}
+	if r.database == nil && r.refusal == nil {
+		r.database, r.refusal = r.connect(ctx)
+	}
+	if r.refusal != nil {
+		return nil, r.refusal
+	}
+	return rows, r.database.Pairs(ctx, query, rows.add)
+}
+
+func (r *Reader) connect(ctx context.Context) (database, error) {
+	s := r.settings
+	if !s.Lookups.Database.IsSet() {
+		if s.Source.Oracle == nil {
+			return nil, retry.Permanent(errors.New("a dump cannot answer a query; in the settings, give its rows as `lookups: {files: {NAME: FILE.csv}}`, or name a database in lookups.database"))
+		}
+		return connectOracle(ctx, s, "source.oracle.url", s.Source.Oracle.URL, s.Source.Oracle.PDB)
+	}
+	address, err := s.Lookups.Database.Reveal()
+	if err != nil {
+		return nil, retry.Permanent(s.Errorf("lookups.database", "%w", err))
+	}
+	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(address)), "oracle://") {
+		if s.Lookups.TLS != nil {
+			return nil, retry.Permanent(s.Errorf("lookups.tls", "is for MySQL only; give Oracle's TLS options in the URL"))
+		}
+		return connectOracle(ctx, s, "lookups.database", s.Lookups.Database, "")
+	}
+	return connectMySQL(s)
+}
+
+// Close ends the connection, if there is one.
+func (r *Reader) Close() {
+	if r.database != nil {
+		r.database.Close()
+	}
+}

@@ -1,0 +1,47 @@
+package rules
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/rules/lookup"
+	"github.com/redoflow/redoflow/libs/settings"
+)
+
+// declaredLookup is a name in MAP_NAMES.
+type declaredLookup struct {
+	name    string // in upper case
+	query   string // empty if the settings name a file
+	at      span   // the query, or else the name
+	content atomic.Uint64
+}
+
+// LoadLookups reads every lookup from where the settings say, and returns the names of those whose content differs
+// from before. Plans see the new rows at once; a lookup that fails keeps its old ones. The error names every failure,
+// and is marked retry.Permanent if one of them is more than an outage.
+func (f *File) LoadLookups(ctx context.Context, s *settings.Settings) (changed []string, err error) {
+	var failures []error
+	for _, name := range slices.Sorted(maps.Keys(s.Lookups.Files)) {
+		if f.entries[strings.ToUpper(name)] == nil {
+			failures = append(failures, retry.Permanent(s.Errorf("lookups.files."+name, "MAP_NAMES in %s lists no such lookup%s", s.Rules, hint(name, maps.Keys(f.entries), nil))))
+		}
+	}
+	reader := lookup.NewReader(s)
+	defer reader.Close()
+	for _, l := range f.lookups {
+		rows, err := reader.Read(ctx, l.name, l.query)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: lookup %s: %w", l.at.place(), l.name, err))
+		} else if l.content.Swap(rows.Digest) != rows.Digest {
+			f.entries[l.name].Swap(&rows.Entries)
+			changed = append(changed, l.name)
+		}
+	}
+	return changed, errors.Join(failures...)
+}

@@ -1,0 +1,90 @@
+package rules_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/rules"
+)
+
+const lookUpAge = "COL_MAP_1=ID,FNAME,LNAME,AGE:X[SUBSTITUTE(AGE,'Codes','none')]"
+
+func lookUp(t *testing.T, file *rules.File, ages ...string) string {
+	t.Helper()
+	plan, err := file.Compile(peopleTable(), people)
+	must(t, err)
+	var results []string
+	for _, age := range ages {
+		made, err := plan.Row(row(plan.Source, "1,a,b,"+age), 0)
+		must(t, err)
+		results = append(results, text(made))
+	}
+	return strings.Join(results, "|")
+}
+
+func TestLookupFilesAsPeopleSaveThem(t *testing.T) {
+	p := newProject(t, withCodes)
+	for _, content := range []string{
+		"K,V\n1,一\n2,\"a, b\"\n3,\n",
+		"\ufeffK,V\r\n1,一\r\n2,\"a, b\"\r\n3,",
+		"K,V\r1,一\r2,\"a, b\"\r3,\r",
+		"sep=;\nK;V\n1;一\n2;a, b\n3;\n",
+		"K\tV\n1\t一\n2\ta, b\n3\t\n",
+		"键，值\n1，一\n2，a, b\n3，\n",
+		"Codes,,\n# made by hand, in March\n\n,,\nK,V,\n1,一,\n,,\n2,\"a, b\",\n  \n3,,\n",
+		"K , V\n 1 , 一 \n2, \"a, b\"\n3 , \n",
+		"\"K\",\"V\"\n\"1\",\"一\"\n\"2\",\"a, b\"\n\"3\",\"\"\n1,一\n",
+	} {
+		p.write(t, "codes.csv", content)
+		file, err := p.load(t, peopleRule(lookUpAge))
+		must(t, err)
+		if _, err = file.LoadLookups(t.Context(), p.settings); err != nil {
+			t.Errorf("%q: %v", content, err)
+		} else if got := lookUp(t, file, "1", "2", "3", "4", ""); got != "一|a, b||none|" {
+			t.Errorf("%q gave %s", content, got)
+		}
+	}
+}
+
+func TestLookupMistakes(t *testing.T) {
+	for _, c := range [][3]string{
+		{withCodes, "K,V\n1,a\n\n1,b", "codes.csv:4: "},
+		{withCodes, "K,V,W\n1,a,b", "codes.csv:1: a lookup has two columns"},
+		{withCodes, "K,V\n1,a,b", "codes.csv:2: a row needs two cells"},
+		{withCodes, "K,V\n1;a", "codes.csv:2: a row needs two cells"},
+		{withCodes, "K,V\n1,a\n2,\"b\n3,c", "codes.csv:3: extraneous or missing"},
+		{withCodes, "1,a\n2,b", "codes.csv:1: this looks like a row"},
+		{withCodes, "", "found no header"},
+		{withCodes, "K,V\n1,\xd2\xbb\xb6\xfe", "`encoding` setting"},
+		{"lookups: {files: {codes: codes.csv}, max_size: 200}", "K,V\n1,a\n2,b", "raise lookups.max_size"},
+		{"lookups: {files: {codes: gone.csv}}", "", "relative to the settings file"},
+		{"lookups: {files: {code: codes.csv}}", "", "lists no such lookup; did you mean CODES?"},
+		{"", "", "rule.conf:4: lookup CODES: a dump cannot answer a query"},
+		{"lookups: {database: 'me:hunter2@nowhere'}", "", "lookups.database: not a MySQL DSN"},
+	} {
+		p := newProject(t, c[0])
+		p.write(t, "codes.csv", c[1])
+		file, err := p.load(t, peopleRule(lookUpAge))
+		must(t, err)
+		if _, err = file.LoadLookups(t.Context(), p.settings); !retry.IsPermanent(err) || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q\n got %v\nwant %s", c[1], err, c[2])
+		}
+	}
+}
+
+func TestARefreshTakesEffectOnlyIfItSucceeds(t *testing.T) {
+	p := newProject(t, withCodes)
+	file, err := p.load(t, peopleRule(lookUpAge))
+	must(t, err)
+	for _, c := range []struct {
+		content, want  string
+		changed, fails bool
+	}{{"1,a", "a", true, false}, {"1,a", "a", false, false}, {"1,b\n1,c", "a", false, true}, {"1,b", "b", true, false}, {"", "none", true, false}} {
+		p.write(t, "codes.csv", "K,V\n"+c.content)
+		changed, err := file.LoadLookups(t.Context(), p.settings)
+		if got := lookUp(t, file, "1"); got != c.want || (len(changed) > 0) != c.changed || (err != nil) != c.fails {
+			t.Errorf("%q gave %s, %v, %v", c.content, got, changed, err)
+		}
+	}
+}

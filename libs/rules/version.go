@@ -1,0 +1,130 @@
+package rules
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/expr"
+	"github.com/redoflow/redoflow/libs/expr/syntax"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Version tells whether a target's rows would come out as they did in an earlier run. Comments, spacing, the case of
+// names and the way the file was saved do not count. A table whose rows pass unchanged has the zero Version.
+type Version struct {
+	// Rule stands for the rule's mappings, filters and key, and Lookups for the content of the lookups that it reads.
+	Rule, Lookups string
+}
+
+// Version returns a target's version, with the lookups as last loaded.
+func (f *File) Version(target table.Name) (version Version) {
+	r := f.byTarget[target]
+	if r == nil || len(r.mappings)+len(r.filters)+len(r.key) == 0 {
+		return version
+	}
+	d := digest{Hash: sha256.New()}
+	for _, m := range r.mappings {
+		d.addNames(m.replaces)
+		if fmt.Fprintf(&d, "%q %s", m.target.name, m.declared); m.target.name != "" {
+			d.addExpression(m.text())
+		}
+	}
+	d.addNames(r.key)
+	for _, text := range r.filters {
+		d.addExpression(text.typed())
+	}
+	var contents []string
+	for _, l := range f.lookups {
+		if slices.Contains(d.lookups, l.name) {
+			contents = append(contents, fmt.Sprintf("%s=%x", l.name, l.content.Load()))
+		}
+	}
+	slices.Sort(contents)
+	return Version{Rule: d.String(), Lookups: strings.Join(contents, ",")}
+}
+
+// Hash stands for all rules and lookups together. It is empty without rules.
+func (f *File) Hash() string {
+	if len(f.rules) == 0 {
+		return ""
+	}
+	d := digest{Hash: sha256.New()}
+	for _, r := range slices.SortedFunc(slices.Values(f.rules), func(a, b *rule) int { return a.target.Compare(b.target) }) {
+		fmt.Fprintf(&d, "%q %q %q", r.source.Quoted(), r.target.Quoted(), f.Version(r.target))
+	}
+	return d.String()
+}
+
+type digest struct {
+	hash.Hash
+	lookups []string
+}
+
+func (d *digest) String() string { return hex.EncodeToString(d.Sum(nil)[:12]) }
+
+func (d *digest) addNames(names []identifier) {
+	for _, id := range names {
+		fmt.Fprintf(d, "%q", id.name)
+	}
+	fmt.Fprint(d, ":")
+}
+
+func (d *digest) addExpression(text string) {
+	if tree, err := syntax.Parse(text); err == nil {
+		d.addNode(tree)
+	}
+}
+
+func (d *digest) addNode(n *syntax.Node) {
+	fmt.Fprintf(d, "(%d %q %v", n.Form, n.Text, n.Fields)
+	if n.Form == syntax.Call && n.Text == "SUBSTITUTE" && len(n.Args) > 1 {
+		d.lookups = append(d.lookups, strings.ToUpper(strings.TrimSpace(n.Args[1].Text)))
+	}
+	for _, arg := range n.Args {
+		d.addNode(arg)
+	}
+	fmt.Fprint(d, ")")
+}
+
+// Drift returns a source column in which DDL has changed what the rules make of existing rows, since an earlier
+// definition; or "". Such a column was replaced by another of its name, or its values are now padded or spelled otherwise.
+func (p *Plan) Drift(earlier *table.Definition) string {
+	if earlier == nil || earlier.Generation != p.Source.Generation {
+		return ""
+	}
+	var inputs []*expr.Expr
+	for _, f := range p.filters {
+		inputs = append(inputs, f.condition)
+	}
+	var read []int
+	for place, out := range p.outputs {
+		if out.compute != nil {
+			inputs = append(inputs, out.compute)
+		} else if p.Target.Columns[place].ID != p.Source.Columns[out.from].ID {
+			read = append(read, out.from)
+		}
+	}
+	for _, e := range inputs {
+		read = append(read, e.Columns()...)
+	}
+	for _, place := range read {
+		now := p.Source.Columns[place]
+		if then := earlier.Find(now.Name); then >= 0 && (earlier.Columns[then].ID != now.ID || respelled(earlier.Columns[then].Type, now.Type)) {
+			return now.Name
+		}
+	}
+	return ""
+}
+
+func respelled(from, to value.Type) bool {
+	switch to.Base {
+	case value.Char, value.NChar, value.Timestamp, value.TimestampTZ, value.TimestampLocalTZ, value.Date:
+		return from != to
+	}
+	return false
+}

@@ -1,0 +1,127 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/rules"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Report is what the rules make of the captured tables.
+type Report struct {
+	plans []*rules.Plan
+	// Warnings are about rules that work, but perhaps not as meant.
+	Warnings rules.Mistakes
+}
+
+// Check reads the rules and their lookups, compiles them for the captured tables, and changes nothing.
+// Its error lists every mistake. The report is never nil, and holds the targets whose rules are right.
+func Check(ctx context.Context, s *settings.Settings, sources []*table.Definition) (*Report, error) {
+	file, err := rules.Load(s)
+	if file == nil {
+		return &Report{}, err
+	}
+	found := file.Check(sources)
+	if len(found.Mistakes) > 0 {
+		err = found.Mistakes
+	}
+	_, lookupErr := file.LoadLookups(ctx, s)
+	return &Report{found.Plans, found.Warnings}, errors.Join(err, lookupErr)
+}
+
+// Targets returns the definitions that the mirror and the files would get.
+func (r *Report) Targets() []*table.Definition {
+	targets := make([]*table.Definition, len(r.plans))
+	for i, plan := range r.plans {
+		targets[i] = plan.Target
+	}
+	return targets
+}
+
+// Write prints each target table with its columns, types and key, and then the warnings.
+func (r *Report) Write(w io.Writer) {
+	for _, plan := range r.plans {
+		target, origin := plan.Target, "unchanged"
+		if target != plan.Source {
+			origin = "from " + plan.Source.Name.String()
+		}
+		fmt.Fprintf(w, "%s (%s)\n", target.Name, origin)
+		var lines [][]string
+		for _, column := range target.Columns {
+			line := []string{column.Name, column.Type.String(), ""}
+			if column.NotNull {
+				line[2] = "NOT NULL"
+			}
+			lines = append(lines, line)
+		}
+		writeAligned(w, lines)
+		fmt.Fprintf(w, "  key: %s\n\n", describeKey(target))
+	}
+	for _, warning := range r.Warnings {
+		warning.Message = "warning: " + warning.Message
+		fmt.Fprintln(w, warning)
+	}
+}
+
+func describeKey(def *table.Definition) string {
+	if len(def.Key) == 0 {
+		return "none"
+	}
+	var names []string
+	for _, place := range def.Key {
+		names = append(names, def.Columns[place].Name)
+	}
+	if def.KeyUnproven {
+		return strings.Join(names, ", ") + " (no constraint keeps it unique)"
+	}
+	return strings.Join(names, ", ")
+}
+
+// Preview prints sample rows of a source table, and what each of its targets makes of them with the clock at `at`.
+// It returns the faults of the rows on which a rule fails, after printing them in place.
+func (r *Report) Preview(w io.Writer, source table.Name, rows []table.Row, at table.Instant) error {
+	first := slices.IndexFunc(r.plans, func(plan *rules.Plan) bool { return plan.Source.Name == source })
+	if first < 0 {
+		return nil
+	}
+	if len(rows) == 0 {
+		fmt.Fprintf(w, "%s has no rows to preview\n\n", source)
+		return nil
+	}
+	before := newSheet(r.plans[first].Source)
+	for _, row := range rows {
+		before.addRow(row)
+	}
+	before.write(w, source.String()+", before the rules")
+	var faults []error
+	for _, plan := range r.plans[first:] {
+		if plan.Source.Name != source {
+			break
+		}
+		if plan.Target == plan.Source {
+			fmt.Fprintf(w, "%s passes unchanged\n\n", source)
+			continue
+		}
+		after := newSheet(plan.Target)
+		for _, row := range rows {
+			made, err := plan.Row(row, at)
+			switch fault := table.AsFault(err); {
+			case fault != nil:
+				after.addRemark("fails: " + fault.Cause)
+				faults = append(faults, fault)
+			case made == nil:
+				after.addRemark("left out by a filter")
+			default:
+				after.addRow(made)
+			}
+		}
+		after.write(w, plan.Target.Name.String()+", after the rules")
+	}
+	return errors.Join(faults...)
+}

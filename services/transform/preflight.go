@@ -1,0 +1,113 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/rules"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// preflight checks the rules against the captured tables before any event is transformed.
+// Its mistakes are marked retry.Permanent.
+func (t *service) preflight(ctx context.Context) error {
+	if err := t.pipeline.Store().Sync(ctx); err != nil {
+		return err
+	}
+	t.warnOfOrphans()
+	if len(t.rules.Sources()) > 0 {
+		if err := t.awaitTables(ctx); err != nil {
+			return err
+		}
+	}
+	captured := t.pipeline.Tables(stream.Raw)
+	found := t.rules.CheckNames(captured)
+	for _, source := range t.rules.Sources() {
+		if !slices.Contains(captured, source) {
+			continue
+		}
+		for _, target := range t.rules.Targets(source) {
+			err := t.checkRule(ctx, source, target)
+			if mistakes, ok := errors.AsType[rules.Mistakes](err); ok {
+				found.Mistakes = append(found.Mistakes, mistakes...)
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	if len(found.Mistakes) > 0 {
+		return retry.Permanent(found.Mistakes)
+	}
+	for _, warning := range found.Warnings {
+		t.log.Warn(warning.Message, "at", warning.Place())
+	}
+	return nil
+}
+
+func (t *service) awaitTables(ctx context.Context) error {
+	for {
+		changed := t.pipeline.Store().Changed()
+		if t.pipeline.Complete(stream.Raw) {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// checkRule returns the mistakes of a new or changed rule that fits its table neither as it is now nor as it was where
+// the transform stands. A rule that has run before was broken by DDL, which stops only its own table.
+func (t *service) checkRule(ctx context.Context, source, target table.Name) error {
+	applied, err := appliedRules.Get(t.pipeline.Store(), target.Quoted())
+	if err != nil {
+		return retry.Permanent(err)
+	}
+	if applied.Version > 0 && applied.Value.Rule == t.rules.Version(target).Rule {
+		return nil
+	}
+	head, err := t.pipeline.Latest(ctx, stream.Raw, source)
+	if err != nil || head.Def == nil {
+		return err
+	}
+	_, mistakes := t.rules.Compile(head.Def, target)
+	if mistakes == nil {
+		return nil
+	}
+	earlier := []*table.Definition{applied.Value.Source.Value, applied.Value.Blocked.Value}
+	if applied.Version == 0 {
+		feed := t.pipeline.OpenFeed(stream.Raw, source)
+		defer feed.Close()
+		first, err := feed.Next(ctx)
+		if table.AsFault(err) != nil {
+			return mistakes
+		} else if err != nil {
+			return err
+		}
+		earlier = append(earlier, first.Def)
+	}
+	for _, def := range earlier {
+		if def == nil {
+			continue
+		}
+		if _, err := t.rules.Compile(def, target); err == nil {
+			return nil
+		}
+	}
+	return mistakes
+}
+
+// warnOfOrphans names the targets of earlier rules that nothing feeds any more.
+func (t *service) warnOfOrphans() {
+	captured := t.pipeline.Tables(stream.Raw)
+	for _, target := range t.pipeline.Tables(stream.Out) {
+		if source := t.rules.Source(target); !slices.Contains(captured, source) || !slices.Contains(t.rules.Targets(source), target) {
+			t.log.Warn("the rules no longer make this table, so it gets no more changes", "table", target.String())
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package transform
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/rules"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+)
+
+type service struct {
+	settings *settings.Settings
+	rules    *rules.File
+	pipeline *stream.Pipeline
+	log      *slog.Logger
+}
+
+func newService(s *settings.Settings, file *rules.File, pipeline *stream.Pipeline, log *slog.Logger) stream.Service {
+	t := &service{s, file, pipeline, log.With("stage", stream.Transform)}
+	return stream.Service{Stage: stream.Transform, Run: func(ctx context.Context) error {
+		if err := t.run(ctx); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	}}
+}
+
+func (t *service) run(ctx context.Context) error {
+	if err := t.outlast(ctx, "cannot load the lookups", t.loadLookups); err != nil {
+		return err
+	}
+	if err := t.outlast(ctx, "cannot check the rules", t.preflight); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var group errgroup.Group
+	group.Go(func() error { t.refreshLookups(ctx); return nil })
+	group.Go(func() error { defer stop(); return t.pipeline.Derive(ctx, t.rules.Hash(), t.rules.Targets, t.follow) })
+	return group.Wait()
+}
+
+// patienceWithDump is how long a run that is meant to end waits for a server.
+const patienceWithDump = 10 * time.Second
+
+// outlast repeats a step through an outage.
+func (t *service) outlast(ctx context.Context, complaint string, step func(context.Context) error) error {
+	var pause retry.Pause
+	var outage retry.Outage
+	for {
+		err := step(ctx)
+		if err == nil || retry.IsPermanent(err) || ctx.Err() != nil {
+			return err
+		}
+		if outage.Note(err) {
+			t.log.Warn(complaint+"; trying again", "error", err)
+		}
+		if (t.settings.Source.Dump != "" && outage.Length() > patienceWithDump) || pause.Wait(ctx) != nil {
+			return err
+		}
+	}
+}
+
+func (t *service) loadLookups(ctx context.Context) error {
+	_, err := t.rules.LoadLookups(ctx, t.settings)
+	return err
+}
+
+func (t *service) refreshLookups(ctx context.Context) {
+	for interval := t.settings.Lookups.Refresh; interval > 0 && retry.Sleep(ctx, interval) == nil; {
+		changed, err := t.rules.LoadLookups(ctx, t.settings)
+		if len(changed) > 0 {
+			t.log.Info("lookups have new content, for later changes only", "lookups", changed)
+		}
+		if err != nil && ctx.Err() == nil {
+			t.log.Error("a lookup could not be refreshed, and keeps its earlier rows", "error", err)
+		}
+	}
+}
