@@ -166,7 +166,7 @@ func (ch Change) Vet(ctx context.Context, db Querier) error {
 }
 
 // Reload is the remedy for stored rows that stand in the way of a change.
-const Reload = "empty the table in MySQL, then run `redoflow resnapshot` for its source table and `redoflow retry`"
+const Reload = "run `redoflow resnapshot` for its source table"
 
 func (ch Change) vetColumn(ctx context.Context, db Querier, place int) error {
 	c := &ch.To.Columns[place]

@@ -37,6 +37,7 @@ type Config struct {
 type DB struct {
 	*sql.DB
 	setting, address string
+	size             int
 	hasCertificate   bool
 }
 
@@ -50,6 +51,8 @@ var session = map[string]string{
 	"sql_select_limit":   "18446744073709551615",
 	// DDL that waits for a long reader blocks every later reader, so it gives up and is tried again.
 	"lock_wait_timeout": "30",
+	// A reader of a whole table may be held up by its own output.
+	"net_write_timeout": "3600",
 }
 
 // Open checks the DSN and the TLS files, and does not connect yet. No error of this package shows the password.
@@ -66,7 +69,7 @@ func Open(config Config) (*DB, error) {
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	pool.SetConnMaxIdleTime(cmp.Or(config.IdleLimit/2, 5*time.Minute))
-	return &DB{DB: pool, setting: config.Setting, address: parsed.Addr, hasCertificate: config.TLS != nil && config.TLS.Cert != ""}, nil
+	return &DB{DB: pool, size: size, setting: config.Setting, address: parsed.Addr, hasCertificate: config.TLS != nil && config.TLS.Cert != ""}, nil
 }
 
 // errMalformedDSN stands in for the driver's errors, which quote parts of the DSN.
@@ -117,8 +120,15 @@ type Server struct {
 // Inspect connects and describes the server. Its error has been through Explain.
 func (db *DB) Inspect(ctx context.Context) (Server, error) {
 	var s Server
-	const query = "SELECT VERSION(), @@max_allowed_packet, @@lower_case_table_names <> 0, @@read_only NOT IN ('0', 'OFF')"
-	err := db.QueryRowContext(ctx, query).Scan(&s.Version, &s.MaxPacket, &s.FoldsNames, &s.ReadOnly)
+	var sessionPacket int
+	const query = `SELECT VERSION(), @@global.max_allowed_packet, @@session.max_allowed_packet, @@lower_case_table_names <> 0,
+		CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF')`
+	err := db.QueryRowContext(ctx, query).Scan(&s.Version, &s.MaxPacket, &sessionPacket, &s.FoldsNames, &s.ReadOnly)
+	if sessionPacket != s.MaxPacket {
+		// A connection keeps the limit that it began with.
+		db.SetMaxIdleConns(0)
+		db.SetMaxIdleConns(db.size)
+	}
 	if db.hasCertificate && errors.Is(err, driver.ErrInvalidConn) {
 		err = fmt.Errorf("%w; a server that does not trust tls.cert hangs up like this", err)
 	}

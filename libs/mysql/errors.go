@@ -31,6 +31,7 @@ const (
 // Server error numbers that callers tell apart.
 const (
 	CodeNoDatabase   = 1049
+	CodeTableExists  = 1050
 	CodeDuplicateKey = 1062
 	CodeNoTable      = 1146
 )
@@ -74,6 +75,9 @@ func Classify(err error) Class {
 
 // LacksPrivilege reports whether a GRANT would cure err.
 func LacksPrivilege(err error) bool { return slices.Contains(privilegeCodes, Code(err)) }
+
+// IsTooLarge reports whether err refuses a statement for being longer than max_allowed_packet.
+func IsTooLarge(err error) bool { return Code(err) == 1153 || errors.Is(err, driver.ErrPktTooLarge) }
 
 func isTLSRefusal(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

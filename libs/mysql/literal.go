@@ -80,9 +80,9 @@ func (l *Layout) Check(row table.Row) *table.Fault {
 	return nil
 }
 
-// CheckKey is Check for the key's columns alone.
-func (l *Layout) CheckKey(row table.Row) *table.Fault {
-	for _, place := range l.Definition.Key {
+// CheckIdentity is Check for the columns by which a row is found.
+func (l *Layout) CheckIdentity(row table.Row) *table.Fault {
+	for _, place := range l.Identity() {
 		if why := l.Columns[place].check(row[place]); why != fits {
 			return l.explain(place, row[place], why)
 		}

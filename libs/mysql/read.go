@@ -19,7 +19,7 @@ type Querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// Rows streams the table's live rows in the definition's shape, in the order of the primary key. The Row is reused.
+// Rows streams the table's live rows in the definition's shape, in the order of the key. The Row is reused.
 func (l *Layout) Rows(ctx context.Context, db Querier) iter.Seq2[table.Row, error] {
 	return func(yield func(table.Row, error) bool) {
 		if err := l.scan(ctx, db, func(row table.Row) bool { return yield(row, nil) }); err != nil {
@@ -30,8 +30,10 @@ func (l *Layout) Rows(ctx context.Context, db Querier) iter.Seq2[table.Row, erro
 
 func (l *Layout) scan(ctx context.Context, db Querier, visit func(table.Row) bool) error {
 	columns := l.SourceColumns()
-	query := fmt.Sprintf("SELECT %s FROM %s WHERE %s", ColumnList(columns), l.Name.Quoted(), l.Live())
-	if key := l.Definition.Key; len(key) > 0 && !l.hashesKey() {
+	// The hints matter only where a hash stands in for the key, which must then be sorted whole.
+	const hints = "/*+ SET_VAR(max_sort_length = 65536) SET_VAR(sort_buffer_size = 67108864) */"
+	query := fmt.Sprintf("SELECT %s %s FROM %s WHERE %s", hints, ColumnList(columns), l.Name.Quoted(), l.Live())
+	if key := l.Definition.Key; len(key) > 0 {
 		query += " ORDER BY " + strings.Join(l.QuotedNames(key), ", ")
 	}
 	rows, err := db.QueryContext(ctx, query)

@@ -1,0 +1,128 @@
+package mirror
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// What the mirror's own statements find wrong with some row of a span.
+var (
+	errKeyRepeats = errors.New("a row with this key is already there, so the key that the settings name is not unique")
+	errRowMissing = errors.New("the table has no key, and no stored row equals the one that the source changed")
+)
+
+// apply commits the span's rows. It stops before the first that cannot be stored, unless that goes to the dead letters.
+func (w *writer) apply(ctx context.Context, s span) error {
+	for len(s.events) > 0 {
+		count, fault := w.firstMisfit(s.events)
+		if count > 0 {
+			if err := w.store(ctx, s.slice(0, count)); err != nil {
+				return err
+			}
+		}
+		if fault == nil {
+			return nil
+		}
+		if err := w.reject(ctx, s.slice(count, count+1), fault); err != nil {
+			return err
+		}
+		s = s.slice(count+1, len(s.events))
+	}
+	return nil
+}
+
+// firstMisfit checks rows that folding would drop too, so that the outcome does not depend on where batches end.
+func (w *writer) firstMisfit(events []table.Event) (int, *table.Fault) {
+	layout := w.stored.Layout
+	for i := range events {
+		e := &events[i]
+		fault := layout.Check(e.After)
+		if fault == nil && e.Before != nil && (e.Op == table.Delete || len(layout.Definition.Key) == 0) {
+			fault = layout.CheckIdentity(e.Before)
+		}
+		if fault != nil {
+			return i, fault
+		}
+	}
+	return len(events), nil
+}
+
+// store writes the span in one transaction. If a row is refused, it halves the span until that row stands alone.
+func (w *writer) store(ctx context.Context, s span) error {
+	err := w.commit(ctx, w.db, w.after(s), func(tx *sql.Tx) error { return w.load(ctx, tx, s.events) })
+	remedy := w.rowRemedy(err)
+	switch {
+	case remedy == "":
+		return w.explain(err)
+	case len(s.events) == 1:
+		return w.reject(ctx, s, &table.Fault{Cause: err.Error(), Remedy: remedy})
+	}
+	first, second := s.halve()
+	if err := w.store(ctx, first); err != nil {
+		return err
+	}
+	return w.store(ctx, second)
+}
+
+// rowRemedy returns "" unless err lies with one row.
+func (w *writer) rowRemedy(err error) string {
+	switch {
+	case errors.Is(err, errKeyRepeats):
+		return "name a unique key in the table's `key` setting, or none; then " + mysql.Reload
+	case errors.Is(err, errRowMissing):
+		return "the mirror differs from the source; " + mysql.Reload
+	case err == nil || mysql.Classify(err) != mysql.RowRefused:
+		return ""
+	case mysql.IsTooLarge(err):
+		return fmt.Sprintf("raise MySQL's max_allowed_packet, now %d, to twice the row's size, and run `redoflow retry`", w.server.MaxPacket)
+	case mysql.Code(err) == mysql.CodeDuplicateKey && w.options.Indexes == settings.IndexesUnique:
+		return "set " + mysql.TableSetting(w.name, "indexes: plain")
+	}
+	return "remove the constraint, index or trigger in MySQL that refuses the row, and run `redoflow retry`"
+}
+
+// reject passes over the span's one event if it may go to the dead letters, and otherwise returns its fault.
+func (w *writer) reject(ctx context.Context, s span, fault *table.Fault) error {
+	w.finish(w.stored.Progress)
+	if err := w.feed.Reject(ctx, s.def, &s.events[0], fault); err != nil {
+		return err
+	}
+	return w.explain(w.save(ctx, w.db, w.after(s)))
+}
+
+func (w *writer) load(ctx context.Context, tx executor, events []table.Event) error {
+	l := borrowLoader(ctx, tx, w.stored.Layout, w.server.MaxPacket, w.settings.Timezone.Location())
+	defer l.release()
+	def := l.layout.Definition
+	if len(def.Key) == 0 {
+		return l.loadKeyless(events)
+	}
+	l.linkKeys(events)
+	if def.KeyUnproven {
+		if err := l.proveKeys(events); err != nil {
+			return err
+		}
+	}
+	switch {
+	case l.layout.Mode == settings.ModeSoftDelete:
+		return l.loadSoftDelete(events, w.secondUnique)
+	case l.layout.Mode == settings.ModeHistory:
+		return l.loadHistory(events)
+	}
+	return l.loadKeyed(events, w.secondUnique)
+}
+
+// endAll returns the statements that record the end of every live row, in the modes that record it.
+func (w *writer) endAll(at table.Instant) []string {
+	layout := w.stored.Layout
+	if layout.Mode == settings.ModeMirror {
+		return nil
+	}
+	return []string{endStatement(layout, at, w.settings.Timezone.Location())}
+}

@@ -1,0 +1,60 @@
+package mirror
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// none stands for no row in a chain.
+const none = -1
+
+// chains links each of a list of rows to the nearest ones with the same key. It reuses its memory.
+type chains struct {
+	rows           []table.Row
+	previous, next []int32
+	// slots is an open hash table of the latest row of each key. A map would need a string for every key.
+	slots []int32
+}
+
+var chainSeed = maphash.MakeSeed()
+
+// link fills previous and next for c.rows, by the columns at those places.
+func (c *chains) link(places []int) {
+	c.previous, c.next = blank(c.previous, len(c.rows)), blank(c.next, len(c.rows))
+	c.slots = blank(c.slots, 2<<bits.Len(uint(len(c.rows))))
+	mask := uint64(len(c.slots) - 1)
+	for i, row := range c.rows {
+		var hash uint64
+		for _, place := range places {
+			hash = hash*31 + maphash.Comparable(chainSeed, row[place])
+		}
+		slot := hash & mask
+		for c.slots[slot] != none && !agree(c.rows[c.slots[slot]], row, places) {
+			slot = (slot + 1) & mask
+		}
+		if earlier := c.slots[slot]; earlier != none {
+			c.previous[i], c.next[earlier] = earlier, int32(i)
+		}
+		c.slots[slot] = int32(i)
+	}
+}
+
+func agree(a, b table.Row, places []int) bool {
+	for _, place := range places {
+		if a[place] != b[place] {
+			return false
+		}
+	}
+	return true
+}
+
+func blank(reused []int32, length int) []int32 {
+	reused = slices.Grow(reused[:0], length)[:length]
+	for i := range reused {
+		reused[i] = none
+	}
+	return reused
+}

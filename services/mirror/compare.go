@@ -1,0 +1,129 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Original is what a target table should hold: the rules applied to the source at one SCN.
+type Original struct {
+	Def *table.Definition
+	// SCN is zero for a source that has ended.
+	SCN uint64
+	// Clock is a time on the source's clock that is not before the SCN.
+	Clock table.Instant
+	// Rows yields the rows in any order, and may reuse the Row. It is called again if the sides differ.
+	Rows func(context.Context) iter.Seq2[table.Row, error]
+}
+
+// Comparison is the outcome of Compare.
+type Comparison struct {
+	Table      table.Name `json:"table"`
+	SCN        uint64     `json:"scn,omitempty"`
+	SourceRows int        `json:"source_rows"`
+	MirrorRows int        `json:"mirror_rows"`
+	// Differences is empty exactly if both sides are equal.
+	Differences []Difference `json:"differences,omitempty"`
+	// More says that further rows differ, beyond those listed.
+	More bool `json:"more,omitempty"`
+	// Uncompared are the columns that a rule fills from a clock or a lookup.
+	Uncompared []string `json:"uncompared,omitempty"`
+}
+
+// Difference is a row on which the sides disagree.
+type Difference struct {
+	// Key describes the row's key, or all of it in a table with none.
+	Key  string         `json:"key"`
+	Kind DifferenceKind `json:"kind"`
+	// Columns are those that differ in a Changed row.
+	Columns []string `json:"columns,omitempty"`
+}
+
+// DifferenceKind says what is wrong with the mirror's row.
+type DifferenceKind string
+
+// The kinds of difference.
+const (
+	Missing DifferenceKind = "missing"
+	Extra   DifferenceKind = "extra"
+	Changed DifferenceKind = "changed"
+)
+
+// Compare finds the rows in which a mirror table differs from its original, and lists at most `limit` of them. It holds
+// that one table until it has reached the original's SCN. `current` must give an original at a new SCN each time; it
+// is called again if the mirror has already passed the last one.
+func Compare(ctx context.Context, s *settings.Settings, p *stream.Pipeline, log *slog.Logger, name table.Name, limit int,
+	current func(context.Context) (*Original, error),
+) (*Comparison, error) {
+	var original *Original
+	view, err := openView(ctx, s, p, log, []table.Name{name}, func(h *holder) (err error) {
+		original, err = h.settleAtOriginal(ctx, current)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+	layout := view.layouts[name]
+	if layout == nil {
+		return nil, fmt.Errorf("the mirror has no table for %s; see `redoflow status`", name)
+	}
+	if err := checkColumns(layout, original.Def); err != nil {
+		return nil, err
+	}
+	sides := [2]side{
+		func() iter.Seq2[table.Row, error] { return original.Rows(ctx) },
+		func() iter.Seq2[table.Row, error] { return view.Rows(ctx, name) },
+	}
+	comparison, err := diff(layout, sides, limit)
+	if err != nil {
+		return nil, fmt.Errorf("compare %s: %w", name, err)
+	}
+	comparison.Table, comparison.SCN = name, original.SCN
+	return comparison, nil
+}
+
+func (h *holder) settleAtOriginal(ctx context.Context, current func(context.Context) (*Original, error)) (*Original, error) {
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		original, err := current(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if original.SCN == 0 || h.pipeline == nil {
+			h.pipeline = nil // Only a table that has finished too can be equal.
+			return original, h.settleAt(ctx, 0)
+		}
+		standing, err := heldAt(ctx, h.pipeline)
+		if err != nil {
+			return nil, err
+		}
+		if standing != 0 && standing <= original.Clock {
+			return nil, fmt.Errorf("the mirror is held at %s, and cannot reach the source's present; run `redoflow release` first", clock(standing, h.settings))
+		}
+		h.hold.At, h.hold.SCN = original.Clock+1, original.SCN
+		if err := h.settle(ctx); !isMissed(err) {
+			return original, err
+		}
+		if attempt == attempts {
+			return nil, fmt.Errorf("the mirror of %s is ahead of SCN %d; check that source.oracle.url names the database that it was loaded from", h.hold.Tables[0], original.SCN)
+		}
+	}
+}
+
+func checkColumns(layout *mysql.Layout, def *table.Definition) error {
+	same := func(a, b table.Column) bool { return a.Name == b.Name && a.Type.Kind() == b.Type.Kind() }
+	if slices.EqualFunc(layout.Definition.Columns, def.Columns, same) {
+		return nil
+	}
+	return fmt.Errorf("%s has the columns %v in the mirror, and %v by the source and the rules; if either has just changed, restart the transform or wait, and compare again",
+		def.Name, layout.Definition.ColumnNames(), def.ColumnNames())
+}

@@ -1,0 +1,256 @@
+package mirror
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// ownComment marks the tables that the mirror has made.
+const ownComment = "Kept by redoflow"
+
+// define brings the table to a definition that holds from the point `at` on.
+func (w *writer) define(ctx context.Context, def *table.Definition, at point) error {
+	if def == w.def {
+		return nil
+	}
+	layout, err := mysql.NewLayout(def, w.options)
+	if err != nil {
+		return err
+	}
+	return w.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		if err := w.lay(ctx, conn, layout, at); err != nil {
+			return err
+		}
+		actual, err := w.describe(ctx, conn)
+		if err != nil {
+			return err
+		}
+		w.def, w.secondUnique = def, actual.HasSecondUniqueIndex()
+		return checkUnchanged(w.stored.Layout, actual)
+	})
+}
+
+// checkUnchanged refuses a table that someone has narrowed, as MySQL would round into it in silence.
+func checkUnchanged(layout *mysql.Layout, actual *mysql.Actual) error {
+	if alter := layout.Misfit(actual); alter != "" {
+		return &table.Fault{Table: layout.Definition.Name, Cause: fmt.Sprintf("%s was changed in MySQL, and no longer fits", layout.Name), Remedy: alter}
+	}
+	return nil
+}
+
+func (w *writer) describe(ctx context.Context, conn *sql.Conn) (*mysql.Actual, error) {
+	actual, err := mysql.Describe(ctx, conn, w.place)
+	if err == nil && actual == nil {
+		err = fmt.Errorf("%s has just been dropped by someone else", w.place)
+	}
+	return actual, err
+}
+
+func (w *writer) lay(ctx context.Context, conn *sql.Conn, layout *mysql.Layout, at point) error {
+	if old := w.stored.Layout; old != nil && old.Definition.Generation != layout.Definition.Generation {
+		if err := w.remove(ctx, conn, at); err != nil {
+			return err
+		}
+	}
+	switch {
+	case w.stored.Layout == nil:
+		return w.create(ctx, conn, layout, at)
+	case w.stored.Layout.Equal(layout) && !w.stored.Dropped:
+		return nil
+	case w.stored.Layout.Definition.Equal(layout.Definition):
+		at = point{} // Only the settings have changed.
+	}
+	return w.alter(ctx, conn, mysql.Change{From: w.stored.Layout, To: layout}, at)
+}
+
+// reaching returns the table's state once it shows a change at that point.
+func (w *writer) reaching(at point) state {
+	next := w.stored.state
+	next.Reached = next.Reached.latest(at)
+	return next
+}
+
+// plan is what becomes of a place in MySQL of which the ledger knows nothing.
+type plan int
+
+const (
+	planCreate plan = iota
+	planRecreate
+	planSetAside
+	planUse
+	planAdopt
+)
+
+func planFor(ctx context.Context, db mysql.Querier, layout *mysql.Layout, options settings.MirrorTable) (plan, error) {
+	actual, err := mysql.Describe(ctx, db, layout.Name)
+	if err != nil || actual == nil {
+		return planCreate, err
+	}
+	hasRows, err := mysql.HasRow(ctx, db, layout.Name, "TRUE")
+	replace := layout.Setting("existing: replace") + " to set it aside and start a new one"
+	switch alter := layout.Misfit(actual); {
+	case err != nil:
+		return 0, err
+	case !hasRows && actual.Comment == ownComment:
+		return planRecreate, nil
+	case options.Existing == settings.ExistingReplace:
+		return planSetAside, nil
+	case hasRows && options.Existing != settings.ExistingAdopt:
+		return 0, &table.Fault{
+			Table:  layout.Definition.Name,
+			Cause:  fmt.Sprintf("%s in MySQL holds rows from another tool, source, set of rules or set of topics", layout.Name),
+			Remedy: "drop it, or set " + replace + ", or `existing: adopt` to go on from its rows",
+		}
+	case alter != "":
+		return 0, &table.Fault{
+			Table: layout.Definition.Name, Cause: fmt.Sprintf("%s exists in MySQL, and does not fit", layout.Name), Remedy: alter + "; or set " + replace,
+		}
+	case hasRows:
+		return planAdopt, nil
+	}
+	return planUse, nil
+}
+
+// create needs no announcement: after a crash, the next writer finds an empty table with ownComment.
+func (w *writer) create(ctx context.Context, conn *sql.Conn, layout *mysql.Layout, at point) error {
+	chosen, err := planFor(ctx, conn, layout, w.options)
+	if err != nil {
+		return err
+	}
+	next := w.reaching(at)
+	next.Adopted = chosen == planAdopt
+	if err := w.reshape(ctx, conn, next, shape{}); err != nil {
+		return err
+	}
+	create := layout.Create(ownComment)
+	switch chosen {
+	case planCreate:
+		if _, err = conn.ExecContext(ctx, create); mysql.Code(err) == mysql.CodeNoDatabase {
+			err = executeAll(ctx, conn, mysql.CreateDatabase(w.place.Database), create)
+		}
+	case planRecreate:
+		err = executeAll(ctx, conn, "DROP TABLE "+w.place.Quoted(), create)
+	case planSetAside:
+		if err = w.setAside(ctx, conn); err == nil {
+			err = executeAll(ctx, conn, create)
+		}
+	case planAdopt:
+		w.log.Info("adopted the table with its rows; confirm them with `redoflow compare`", "table", w.name)
+	}
+	if err != nil {
+		return err
+	}
+	return w.reshape(ctx, conn, next, shape{Layout: layout})
+}
+
+// setAside renames the table to the first free name of NAME_old1, NAME_old2 and so on.
+func (w *writer) setAside(ctx context.Context, conn *sql.Conn) error {
+	for n := 1; ; n++ {
+		aside := mysql.NameOf(table.Name{Owner: w.name.Owner, Table: fmt.Sprintf("%s_old%d", w.name.Table, n)})
+		_, err := conn.ExecContext(ctx, "RENAME TABLE "+w.place.Quoted()+" TO "+aside.Quoted())
+		if err == nil {
+			w.log.Warn("set the earlier table aside", "table", w.name, "as", aside)
+		}
+		if mysql.Code(err) != mysql.CodeTableExists {
+			return err
+		}
+	}
+}
+
+func (w *writer) alter(ctx context.Context, conn *sql.Conn, change mysql.Change, at point) error {
+	actual, err := w.describe(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if err := change.Vet(ctx, conn); err != nil {
+		return err
+	}
+	if alter := change.Alter(actual); alter != "" {
+		if err := w.announce(ctx, conn, actual, change.To, at); err != nil {
+			return err
+		}
+		w.log.Info("changing the table", "table", w.name, "statement", alter)
+		if err := executeAll(ctx, conn, alter); err != nil {
+			return err
+		}
+	}
+	return w.reshape(ctx, conn, w.reaching(at), shape{Layout: change.To}, change.Repairs()...)
+}
+
+func (w *writer) announce(ctx context.Context, conn *sql.Conn, actual *mysql.Actual, to *mysql.Layout, at point) error {
+	announced := w.stored.shape
+	announced.Pending = &pendingDDL{Before: actual.Fingerprint, Layout: to}
+	return w.reshape(ctx, conn, w.reaching(at), announced)
+}
+
+// heal finishes the record of announced DDL that has run, and forgets DDL that has not: the feed will bring it again.
+func (w *writer) heal(ctx context.Context, conn *sql.Conn, actual *mysql.Actual) error {
+	healed, pending := w.stored.shape, w.stored.Pending
+	healed.Pending = nil
+	var repairs []string
+	switch {
+	case pending == nil:
+		return nil
+	case pending.Layout == nil && actual == nil:
+		healed = shape{}
+	case pending.Layout != nil && actual != nil && actual.Fingerprint != pending.Before:
+		healed, repairs = shape{Layout: pending.Layout}, mysql.Change{From: w.stored.Layout, To: pending.Layout}.Repairs()
+	}
+	return w.reshape(ctx, conn, w.stored.state, healed, repairs...)
+}
+
+func (w *writer) keepsDropped() bool {
+	return w.options.OnDrop == settings.OnDropKeep || (w.options.OnDrop == "" && w.stored.Layout.Mode != settings.ModeMirror)
+}
+
+// drop follows DROP TABLE in the source.
+func (w *writer) drop(ctx context.Context, at point) error {
+	if w.def = nil; w.stored.Layout == nil || w.stored.Dropped {
+		return nil
+	}
+	return w.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		if w.keepsDropped() {
+			return w.retire(ctx, conn, at)
+		}
+		return w.remove(ctx, conn, at)
+	})
+}
+
+// retire keeps a dropped table. The modes that record deletions record one for every row.
+func (w *writer) retire(ctx context.Context, conn *sql.Conn, at point) error {
+	return w.reshape(ctx, conn, w.reaching(at), shape{Layout: w.stored.Layout, Dropped: true}, w.endAll(at.Cut)...)
+}
+
+// remove frees the table's place in MySQL.
+func (w *writer) remove(ctx context.Context, conn *sql.Conn, at point) error {
+	actual, err := w.describe(ctx, conn)
+	if err != nil {
+		return err
+	}
+	keep := w.keepsDropped() || w.stored.Dropped
+	if keep {
+		if err := w.retire(ctx, conn, at); err != nil {
+			return err
+		}
+	}
+	if err := w.announce(ctx, conn, actual, nil, at); err != nil {
+		return err
+	}
+	if keep {
+		err = w.setAside(ctx, conn)
+	} else {
+		w.log.Info("dropping the table, as the source has", "table", w.name)
+		err = executeAll(ctx, conn, "DROP TABLE "+w.place.Quoted())
+	}
+	if err != nil {
+		return err
+	}
+	next := w.stored.state
+	next.Adopted = false
+	return w.reshape(ctx, conn, next, shape{})
+}

@@ -1,0 +1,233 @@
+package mirror
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+type delivery struct {
+	batch *stream.Batch
+	err   error
+}
+
+// follow applies the feed until its final mark. It reads one batch ahead, so that MySQL never waits for Kafka.
+func (w *writer) follow(ctx context.Context) error {
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	deliveries := make(chan delivery)
+	reader.Go(func() { readAhead(ctx, w.feed, deliveries) })
+	for {
+		changed := holdsKind.Changed(w.pipeline.Store(), holdsKey)
+		if _, err := w.obey(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-changed:
+		case next := <-deliveries:
+			if next.err != nil {
+				return next.err
+			}
+			if err := w.take(ctx, next.batch); err != nil || next.batch.Progress.Final {
+				return err
+			}
+		}
+	}
+}
+
+func readAhead(ctx context.Context, feed *stream.Feed, deliveries chan<- delivery) {
+	for {
+		batch, err := feed.Next(ctx)
+		select {
+		case deliveries <- delivery{batch, err}:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil || batch.Progress.Final {
+			return
+		}
+	}
+}
+
+func (w *writer) take(ctx context.Context, batch *stream.Batch) error {
+	events := span{def: batch.Def, events: batch.Events, progressAt: batch.ProgressAt}
+	if w.unfinished.def == batch.Def {
+		events = w.unfinished.join(events)
+	} else if err := w.takeEvents(ctx, w.unfinished); err != nil {
+		return err
+	}
+	w.unfinished = span{}
+	if batch.Mark == nil {
+		return w.takeSome(ctx, events)
+	}
+	if err := w.takeEvents(ctx, events); err != nil {
+		return err
+	}
+	return w.takeMark(ctx, batch)
+}
+
+// takeSome takes events whose last transaction may go on in the next batch.
+func (w *writer) takeSome(ctx context.Context, s span) error {
+	if w.secondUnique || w.options.Indexes == settings.IndexesUnique {
+		whole, last := s.splitUnfinished()
+		s, w.unfinished = whole, last.detach()
+	}
+	return w.takeEvents(ctx, s)
+}
+
+func (w *writer) takeEvents(ctx context.Context, s span) error {
+	for len(s.events) > 0 {
+		first := &s.events[0]
+		holds, err := w.admit(ctx, s.def, first)
+		if err != nil {
+			return err
+		}
+		count := 1
+		if first.Op == table.Truncate {
+			err = w.truncate(ctx, s.slice(0, 1))
+		} else {
+			for count < len(s.events) && s.events[count].Op != table.Truncate && !holds.bar(pointOf(&s.events[count])) {
+				count++
+			}
+			err = w.write(ctx, s.slice(0, count))
+		}
+		if err != nil {
+			return err
+		}
+		w.finish(w.stored.Progress)
+		s = s.slice(count, len(s.events))
+	}
+	return nil
+}
+
+// admit waits until no hold bars the event, and returns the holds that are then in force.
+func (w *writer) admit(ctx context.Context, def *table.Definition, event *table.Event) (holds, error) {
+	current, err := w.currentHolds()
+	if err != nil {
+		return nil, err
+	}
+	if def != w.def && current.bar(pointOf(event)) {
+		// The DDL may lie before the hold although the first row after it does not. Only a mark tells its time.
+		head, err := w.pipeline.Latest(ctx, stream.Out, w.name)
+		if err != nil {
+			return nil, err
+		}
+		if at := definedAt(&head.Mark); def.Equal(head.Def) && !head.Mark.Dropped && !current.bar(at) {
+			if err := w.define(ctx, def, at); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return w.await(ctx, pointOf(event))
+}
+
+func definedAt(mark *stream.Watermark) point { return point{Cut: max(mark.DefinedAt, mark.Since)} }
+
+func (w *writer) write(ctx context.Context, s span) error {
+	first := &s.events[0]
+	if err := w.define(ctx, s.def, pointOf(first)); err != nil {
+		return err
+	}
+	if w.stored.Adopted && first.Op == table.Read {
+		return &table.Fault{
+			Table: w.name, Cause: "the table was adopted with its rows, but its topic starts with a snapshot, which would not remove stale ones",
+			Remedy: "drop the table in MySQL and set " + mysql.TableSetting(w.name, "existing: replace") + ", or start a new pipeline from an SCN",
+		}
+	}
+	return w.apply(ctx, s)
+}
+
+// truncate empties the table before it follows a new definition, so that old rows cannot stand in the way of a new snapshot.
+func (w *writer) truncate(ctx context.Context, s span) error {
+	at := pointOf(&s.events[0])
+	if old := w.stored.Layout; old == nil || old.Definition.Generation != s.def.Generation {
+		if err := w.define(ctx, s.def, at); err != nil {
+			return err
+		}
+	}
+	next := w.after(s)
+	next.Adopted = false
+	err := w.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		if w.stored.Layout.Mode == settings.ModeMirror {
+			// The first save proves that the table is still ours. After a crash before the second, it is emptied again.
+			if err := w.save(ctx, conn, w.reaching(at)); err != nil {
+				return err
+			}
+			if err := executeAll(ctx, conn, "TRUNCATE TABLE "+w.place.Quoted()); err != nil {
+				return err
+			}
+		}
+		return w.save(ctx, conn, next, w.endAll(at.Cut)...)
+	})
+	if err != nil {
+		return err
+	}
+	return w.define(ctx, s.def, at)
+}
+
+// after returns the table's state once it shows the span, which must not be empty.
+func (w *writer) after(s span) state {
+	next := w.reaching(pointOf(&s.events[len(s.events)-1]))
+	next.Progress = s.progressAt(len(s.events))
+	return next
+}
+
+func (w *writer) takeMark(ctx context.Context, batch *stream.Batch) error {
+	mark := batch.Mark
+	if w.isBehind(batch) {
+		return nil
+	}
+	if at := definedAt(mark); mark.Dropped || batch.Def != w.def {
+		if _, err := w.await(ctx, at); err != nil {
+			return err
+		}
+		var err error
+		if mark.Dropped {
+			err = w.drop(ctx, at)
+		} else {
+			err = w.define(ctx, batch.Def, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.horizon = w.horizon.latest(horizonOf(mark))
+	if old := w.stored.Progress; mark.Final != old.Final || (mark.Final && mark.Cut > old.Cut) {
+		next := w.stored.state
+		next.Progress = batch.Progress
+		if err := w.save(ctx, w.db, next); err != nil {
+			return w.explain(err)
+		}
+	}
+	w.finish(batch.Progress)
+	return nil
+}
+
+// isBehind reports whether a mark may be older than the table, so that going back to its definition could drop a column.
+// That happens when a dump is read again, and after a restart if DDL was followed for rows that were not committed.
+func (w *writer) isBehind(batch *stream.Batch) bool {
+	mark, stored := batch.Mark, &w.stored
+	switch {
+	case w.def != nil || mark.Final || mark.Cut > max(stored.Reached.Cut, stored.Progress.Cut):
+		return false
+	case stored.Progress.Final:
+		return true
+	}
+	same := stored.Layout != nil && !stored.Dropped && stored.Layout.Definition.Equal(batch.Def)
+	return !same && definedAt(mark).Cut < stored.Reached.Cut
+}
+
+// finish reports that everything up to progress is durable.
+func (w *writer) finish(progress stream.Progress) {
+	w.finished, w.held = progress, false
+	w.feed.Done(progress)
+}

@@ -1,0 +1,128 @@
+package mirror
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// point places a change in the source's history, as far as that is known: either part may be zero.
+type point struct {
+	Cut table.Instant `json:"cut"`
+	SCN uint64        `json:"scn,string"`
+}
+
+func pointOf(e *table.Event) point { return point{e.Cut, e.SCN} }
+
+// horizonOf returns the earliest point at which a change can follow the mark.
+func horizonOf(mark *stream.Watermark) point { return point{mark.Cut, mark.SCN + 1} }
+
+func (p point) latest(other point) point { return point{max(p.Cut, other.Cut), max(p.SCN, other.SCN)} }
+
+// hold keeps changes out of the mirror: those from an instant on, and those after an SCN if it names one.
+type hold struct {
+	// Holder is operatorHolder, or the random name of a command that needs the tables still for a moment.
+	Holder string        `json:"holder"`
+	At     table.Instant `json:"at"`
+	SCN    uint64        `json:"scn,string"`
+	// Tables are the tables held. Empty: all.
+	Tables []table.Name `json:"tables,omitempty"`
+	// Expires frees the mirror from a command that was killed. Zero: never.
+	Expires table.Instant `json:"expires"`
+}
+
+const operatorHolder = "operator"
+
+// bars reports whether a change at that point must wait. So a table stands exactly at the hold when the hold bars
+// its horizon and does not bar what it has reached.
+func (h hold) bars(p point) bool { return p.Cut >= h.At || (h.SCN != 0 && p.SCN > h.SCN) }
+
+func (h hold) covers(name table.Name) bool {
+	return len(h.Tables) == 0 || slices.Contains(h.Tables, name)
+}
+
+func (h hold) hasExpired() bool { return h.Expires != 0 && h.Expires < table.InstantOf(time.Now()) }
+
+type holds []hold
+
+func (all holds) bar(p point) bool { return all.countBarring(p) > 0 }
+
+func (all holds) countBarring(p point) (count int) {
+	for _, h := range all {
+		if h.bars(p) {
+			count++
+		}
+	}
+	return count
+}
+
+// holdsRecord is the one register that lists a pipeline's holds.
+type holdsRecord struct {
+	Holds holds `json:"holds,omitempty"`
+}
+
+var holdsKind = control.NewKind[holdsRecord]("holds", 1)
+
+const holdsKey = "mirror"
+
+func (r holdsRecord) without(unwanted func(hold) bool) holds {
+	return slices.DeleteFunc(slices.Clone(r.Holds), func(h hold) bool { return h.hasExpired() || unwanted(h) })
+}
+
+func (w *writer) currentHolds() (holds, error) {
+	current, _, err := w.versionedHolds()
+	return current, err
+}
+
+func (w *writer) versionedHolds() (holds, int64, error) {
+	register, err := holdsKind.Get(w.pipeline.Store(), holdsKey)
+	return register.Value.without(func(h hold) bool { return !h.covers(w.name) }), register.Version, err
+}
+
+// obey returns the holds on the table. If the table has come up to one, it says so in the ledger, where the holder
+// is looking. Doing so fences any earlier writer, which may know nothing of the hold.
+func (w *writer) obey(ctx context.Context) (holds, error) {
+	current, version, err := w.versionedHolds()
+	if err != nil {
+		return nil, err
+	}
+	if found := slices.IndexFunc(current, func(h hold) bool { return h.Holder == operatorHolder && h.bars(w.horizon) }); found >= 0 {
+		w.held = true
+		w.feed.Report(stream.Held, "at "+clock(current[found].At, w.settings)+", until `redoflow release`")
+	} else if w.held {
+		w.finish(w.finished)
+	}
+	if !current.bar(w.horizon) {
+		return current, nil
+	}
+	if w.stored.HoldsSeen != version || current.countBarring(w.stored.Horizon) != current.countBarring(w.horizon) {
+		next := w.stored.state
+		next.Horizon, next.HoldsSeen = w.horizon, version
+		if err := w.save(ctx, w.db, next); err != nil {
+			return nil, w.explain(err)
+		}
+	}
+	return current, nil
+}
+
+// await returns once no hold bars the table's next change, which lies at that point.
+func (w *writer) await(ctx context.Context, next point) (holds, error) {
+	w.horizon = w.horizon.latest(next)
+	for {
+		changed := holdsKind.Changed(w.pipeline.Store(), holdsKey)
+		current, err := w.obey(ctx)
+		if err != nil || !current.bar(next) {
+			return current, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-changed:
+		case <-time.After(leaseLength / 4):
+		}
+	}
+}

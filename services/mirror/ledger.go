@@ -1,0 +1,206 @@
+package mirror
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// stateFormat is the version of a table's state and shape in the ledger.
+const stateFormat = 1
+
+// state is how far a table has come. It is written in the same transaction as the rows.
+type state struct {
+	Pipeline string          `json:"pipeline"`
+	Table    table.Name      `json:"table"`
+	Progress stream.Progress `json:"progress"`
+	// Reached is the latest point whose change the table shows.
+	Reached point `json:"reached"`
+	// Horizon is the earliest point at which the next change can lie. It is kept current only under a hold.
+	Horizon point `json:"horizon,omitzero"`
+	// HoldsSeen is the version of the holds that the table's writer last promised to obey.
+	HoldsSeen int64 `json:"holds_seen,omitempty"`
+	// Adopted says that the first rows came from elsewhere, so that the topic cannot bring them back.
+	Adopted bool `json:"adopted,omitempty"`
+}
+
+// shape is what a table looks like. It is stored apart, since it is large and seldom changes.
+type shape struct {
+	// Layout is nil while the mirror has no table in this place.
+	Layout *mysql.Layout `json:"layout,omitempty"`
+	// Dropped marks a table that the source has dropped and the mirror keeps.
+	Dropped bool `json:"dropped,omitempty"`
+	// Pending announces DDL, which MySQL cannot commit together with its record.
+	Pending *pendingDDL `json:"pending,omitempty"`
+}
+
+type pendingDDL struct {
+	// Before is the table's fingerprint. The DDL has run exactly if that has changed.
+	Before string `json:"before"`
+	// Layout is nil if the table is to go.
+	Layout *mysql.Layout `json:"layout,omitempty"`
+}
+
+// entry is a table's record in the ledger.
+type entry struct {
+	// turn rises with every write, and so fences all earlier writers.
+	turn int64
+	state
+	shape
+}
+
+// ledger is the mirror's record of its tables, in two tables of the state database.
+type ledger struct {
+	database, states, shapes string
+}
+
+type executor interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
+var errFenced = errors.New("another replica has taken over the table")
+
+func ledgerOf(s *settings.Settings) ledger {
+	database := s.Mirror.StateDatabase
+	return ledger{
+		database: database,
+		states:   mysql.TableName{Database: database, Table: "mirror_states"}.Quoted(),
+		shapes:   mysql.TableName{Database: database, Table: "mirror_shapes"}.Quoted(),
+	}
+}
+
+// ledgerKey is the same for two tables exactly when they would share one place on the server.
+func ledgerKey(name table.Name, server mysql.Server) string {
+	key := mysql.NameOf(name).Quoted()
+	if server.FoldsNames {
+		return strings.ToLower(key)
+	}
+	return key
+}
+
+func isMissing(err error) bool {
+	return mysql.Code(err) == mysql.CodeNoTable || mysql.Code(err) == mysql.CodeNoDatabase
+}
+
+func (l ledger) create(ctx context.Context, db executor) error {
+	const place, options = "place varchar(300) NOT NULL PRIMARY KEY", "ENGINE=InnoDB COLLATE=utf8mb4_0900_bin"
+	return executeAll(ctx, db,
+		mysql.CreateDatabase(l.database),
+		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s, shape longtext NOT NULL) %s", l.shapes, place, options),
+		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s, format int NOT NULL, turn bigint NOT NULL, state text NOT NULL) %s", l.states, place, options))
+}
+
+func executeAll(ctx context.Context, db executor, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claim fences the table's earlier writers. It waits for a commit of theirs that is under way, so the entry is final.
+func (l ledger) claim(ctx context.Context, conn *sql.Conn, key string) (entry, error) {
+	claim := "INSERT INTO " + l.states + " VALUES (?, ?, 1, '{}') ON DUPLICATE KEY UPDATE turn = turn + 1"
+	_, err := conn.ExecContext(ctx, claim, key, stateFormat)
+	if isMissing(err) {
+		if err = l.create(ctx, conn); err == nil {
+			_, err = conn.ExecContext(ctx, claim, key, stateFormat)
+		}
+	}
+	if err != nil {
+		return entry{}, err
+	}
+	return l.read(ctx, conn, key)
+}
+
+// read returns the zero entry for a table that the ledger lacks.
+func (l ledger) read(ctx context.Context, db mysql.Querier, key string) (e entry, err error) {
+	var format int
+	var stateText, shapeText []byte
+	err = db.QueryRowContext(ctx, fmt.Sprintf("SELECT format, turn, state, IFNULL(shape, '{}') FROM %s LEFT JOIN %s USING (place) WHERE place = ?", l.states, l.shapes), key).
+		Scan(&format, &e.turn, &stateText, &shapeText)
+	if errors.Is(err, sql.ErrNoRows) || isMissing(err) {
+		return entry{}, nil
+	}
+	if err != nil {
+		return entry{}, err
+	}
+	if err := decode(key, format, stateText, &e.state); err != nil {
+		return entry{}, err
+	}
+	return e, decode(key, format, shapeText, &e.shape)
+}
+
+// list returns the states of one pipeline's tables.
+func (l ledger) list(ctx context.Context, db mysql.Querier, pipeline string) (map[table.Name]state, error) {
+	states := map[table.Name]state{}
+	rows, err := db.QueryContext(ctx, "SELECT place, format, state FROM "+l.states)
+	if isMissing(err) {
+		return states, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var key string
+		var format int
+		var text []byte
+		var s state
+		if err := rows.Scan(&key, &format, &text); err != nil {
+			return nil, err
+		}
+		if err := decode(key, format, text, &s); err != nil {
+			return nil, err
+		}
+		if s.Pipeline == pipeline {
+			states[s.Table] = s
+		}
+	}
+	return states, rows.Err()
+}
+
+func decode[T state | shape](key string, format int, text []byte, into *T) error {
+	if err := table.CheckFormat("the mirror's record of "+key, format, stateFormat); err != nil {
+		return retry.Permanent(err)
+	}
+	if err := json.Unmarshal(text, into); err != nil {
+		return retry.Permanent(fmt.Errorf("read the mirror's record of %s: %w", key, err))
+	}
+	return nil
+}
+
+// swap stores a state if the entry is still at that turn, and keeps it locked until the transaction ends.
+func (l ledger) swap(ctx context.Context, tx executor, key string, turn int64, s state) error {
+	text, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	result, err := tx.ExecContext(ctx, "UPDATE "+l.states+" SET format = ?, turn = turn + 1, state = ? WHERE place = ? AND turn = ?", stateFormat, string(text), key, turn)
+	if err != nil {
+		return err
+	}
+	if matched, _ := result.RowsAffected(); matched != 1 {
+		return errFenced
+	}
+	return nil
+}
+
+// putShape must follow swap in the same transaction.
+func (l ledger) putShape(ctx context.Context, tx executor, key string, s shape) error {
+	text, err := json.Marshal(s)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, "REPLACE INTO "+l.shapes+" VALUES (?, ?)", key, string(text))
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package mirror
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// MySQL is fastest at 500 to 1,000 rows a statement.
+const (
+	statementRows  = 1000
+	statementBytes = 256 << 10
+	// statementTerms bounds the comparisons in a statement, as past its memory limit the optimizer scans the table.
+	statementTerms = 4000
+)
+
+// loader turns events into few, long statements in one transaction. Its first error ends its work, and is kept.
+type loader struct {
+	ctx    context.Context
+	tx     executor
+	layout *mysql.Layout
+	zone   *time.Location
+	chains
+
+	form    form
+	text    []byte
+	items   int
+	longest int
+	// matched counts the rows that the statements of the present form have matched.
+	matched int64
+	err     error
+}
+
+// form is a statement that takes a list.
+type form struct {
+	head, separator, tail string
+	mostItems             int
+}
+
+// loaders lets the buffers follow the connections, of which there are few, rather than the tables.
+var loaders = sync.Pool{New: func() any { return new(loader) }}
+
+func borrowLoader(ctx context.Context, tx executor, layout *mysql.Layout, maxPacket int, zone *time.Location) *loader {
+	l := loaders.Get().(*loader)
+	l.ctx, l.tx, l.layout, l.zone, l.longest = ctx, tx, layout, zone, min(statementBytes, maxPacket/2)
+	return l
+}
+
+func (l *loader) release() {
+	if cap(l.text) > 4*statementBytes {
+		l.text = nil
+	}
+	clear(l.rows)
+	l.rows = l.rows[:0]
+	*l = loader{chains: l.chains, text: l.text[:0]}
+	loaders.Put(l)
+}
+
+// begin sends what is waiting, and starts statements of another form.
+func (l *loader) begin(f form) {
+	_ = l.flush() // The error is kept.
+	l.form, l.matched = f, 0
+}
+
+// openItem starts an item of the list, and returns its place for closeItem.
+func (l *loader) openItem() int {
+	if l.items == 0 {
+		l.text = append(l.text[:0], l.form.head...)
+	} else {
+		l.text = append(l.text, l.form.separator...)
+	}
+	return len(l.text)
+}
+
+// closeItem gives a large item a statement of its own, so that only a row that is too large by itself is refused.
+func (l *loader) closeItem(start int) {
+	if l.items > 0 && len(l.text)-start > l.longest/2 {
+		item := string(l.text[start:])
+		l.text = l.text[:start-len(l.form.separator)]
+		_ = l.flush()
+		l.openItem()
+		l.text = append(l.text, item...)
+	}
+	if l.items++; l.items >= l.form.mostItems || len(l.text) >= l.longest {
+		_ = l.flush()
+	}
+}
+
+// flush sends what is waiting, and returns the loader's first error.
+func (l *loader) flush() error {
+	if l.items > 0 && l.err == nil {
+		l.text = append(l.text, l.form.tail...)
+		result, err := l.tx.ExecContext(l.ctx, string(l.text))
+		if l.err = err; err == nil {
+			matched, _ := result.RowsAffected()
+			l.matched += matched
+		}
+	}
+	l.items = 0
+	return l.err
+}
+
+// rowsForm is for addRow. The verb is INSERT or REPLACE.
+func (l *loader) rowsForm(verb string) form {
+	return form{verb + " INTO " + l.layout.Name.Quoted() + " (" + mysql.ColumnList(l.layout.Columns) + ") VALUES ", ",", "", statementRows}
+}
+
+// addRow lists a row. `own` holds the literals of the mode's columns, each after a comma.
+func (l *loader) addRow(row table.Row, own []byte) {
+	start := l.openItem()
+	text, separator := l.text, byte('(')
+	for place, v := range row {
+		text, separator = l.layout.Columns[place].AppendLiteral(append(text, separator), v), ','
+	}
+	l.text = append(append(text, own...), ')')
+	l.closeItem(start)
+}
+
+// keysForm is for addKey. The statement ends in WHERE or AND.
+func (l *loader) keysForm(statement string) form {
+	key := l.layout.Definition.Key
+	if len(key) == 1 {
+		return form{statement + " " + mysql.Quote(l.layout.Columns[key[0]].Name) + " IN (", ",", ")", statementRows}
+	}
+	return form{statement + " (", " OR ", ")", min(statementRows, statementTerms/len(key))}
+}
+
+// addKey lists a row's key. `names` are the quoted names of the key's columns.
+func (l *loader) addKey(row table.Row, names []string) {
+	start := l.openItem()
+	if key := l.layout.Definition.Key; len(key) == 1 {
+		l.text = l.layout.Columns[key[0]].AppendLiteral(l.text, row[key[0]])
+	} else {
+		l.appendMatch(row, key, names)
+	}
+	l.closeItem(start)
+}
+
+func (l *loader) appendMatch(row table.Row, places []int, names []string) {
+	if len(places) == 0 {
+		l.text = append(l.text, "TRUE"...)
+	}
+	for i, place := range places {
+		if i > 0 {
+			l.text = append(l.text, " AND "...)
+		}
+		l.text = l.layout.Columns[place].AppendLiteral(append(append(l.text, names[i]...), "<=>"...), row[place])
+	}
+}

@@ -1,0 +1,77 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+func isMissed(err error) bool {
+	_, missed := errors.AsType[missedError](err)
+	return missed
+}
+
+// survey returns the tables that do not stand at the hold yet, or a missedError if one never can.
+func (h *holder) survey(ctx context.Context, db mysql.Querier) (waiting []table.Name, err error) {
+	states, err := h.states(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range h.tables(states) {
+		s := states[name]
+		if h.hold.bars(s.Reached) {
+			return nil, missedError{fmt.Errorf("%s already shows a change from %s, and the mirror cannot go back; name a later time, or none",
+				name, clock(s.Reached.Cut, h.settings))}
+		}
+		mark, err := h.latestMark(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if gap := mark.Gap; gap.From <= h.hold.At && h.hold.At <= gap.Until {
+			return nil, missedError{fmt.Errorf("%s was being loaded, and so was not consistent, from %s to %s; name a later time, or none",
+				name, clock(gap.From, h.settings), clock(gap.Until, h.settings))}
+		}
+		// Only a mark past the hold proves that no snapshot is under way.
+		stands := h.version != 0 && s.HoldsSeen >= h.version && h.hold.bars(s.Horizon) && (mark.Final || h.hold.bars(horizonOf(&mark)))
+		if ended := s.Progress.Final && mark.Final && s.Progress.Cut >= mark.Cut; !stands && !ended {
+			waiting = append(waiting, name)
+		}
+	}
+	if len(waiting) > 0 || h.pipeline == nil || len(h.hold.Tables) > 0 {
+		return waiting, nil
+	}
+	return h.stoppedBeforeTheirTopics()
+}
+
+func (h *holder) stoppedBeforeTheirTopics() (names []table.Name, err error) {
+	statuses, err := h.pipeline.Statuses()
+	announced := h.pipeline.Tables(stream.Out)
+	for _, status := range statuses {
+		if status.Stage == stream.Transform && status.State == stream.Stopped && !slices.Contains(announced, status.Table) {
+			names = append(names, status.Table)
+		}
+	}
+	return names, err
+}
+
+// report says why the first of the tables keeps the command waiting.
+func (h *holder) report(waiting []table.Name) {
+	if len(waiting) == 0 {
+		h.log.Info("waiting for capture and transform to announce all tables")
+		return
+	}
+	why := "the mirror is behind or not running, or the source has committed nothing since then"
+	statuses, _ := h.pipeline.Statuses() // Without them, the general reason will do.
+	first := waiting[0]
+	for _, status := range statuses {
+		if status.Fault != nil && status.Stage != stream.Files && status.Stage != stream.Verify && slices.Contains(waiting, status.Table) {
+			first, why = status.Table, "it is stopped: "+status.Fault.Error()
+		}
+	}
+	h.log.Info("waiting for the mirror to reach "+clock(h.hold.At, h.settings), "tables", len(waiting), "first", first, "why", why)
+}

@@ -1,0 +1,136 @@
+package mirror
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"fmt"
+	"iter"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// View shows tables as they were at one instant, while the mirror goes on changing their rows. TRUNCATE and other
+// DDL on them wait until it is closed. It is not safe for concurrent use.
+type View struct {
+	holder  *holder
+	conn    *sql.Conn
+	layouts map[table.Name]*mysql.Layout
+}
+
+// OpenView holds the named tables, or all if none is named, only until they stand at one instant; see Hold for `at`.
+// With a nil pipeline it can show only tables whose source has ended.
+func OpenView(ctx context.Context, s *settings.Settings, p *stream.Pipeline, log *slog.Logger, names []table.Name, at table.Instant) (*View, error) {
+	return openView(ctx, s, p, log, names, func(h *holder) error { return h.settleAt(ctx, at) })
+}
+
+func openView(ctx context.Context, s *settings.Settings, p *stream.Pipeline, log *slog.Logger, names []table.Name, settle func(*holder) error) (*View, error) {
+	h, err := newHolder(ctx, s, p, log)
+	if err != nil {
+		return nil, err
+	}
+	defer h.letGo(ctx)
+	v := &View{holder: h, layouts: map[table.Name]*mysql.Layout{}}
+	if err = h.choose(ctx, names); err == nil {
+		err = settle(h)
+	}
+	if err == nil {
+		err = v.begin(ctx)
+	}
+	if err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+// choose sets the tables to hold, and refuses one that the pipeline lacks.
+func (h *holder) choose(ctx context.Context, names []table.Name) error {
+	states, err := h.states(ctx, h.db)
+	if err != nil {
+		return err
+	}
+	known := h.tables(states)
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			spelled := make([]string, len(known))
+			for i := range known {
+				spelled[i] = known[i].Quoted()
+			}
+			return fmt.Errorf("the mirror has no table %s%s", name.Quoted(), suggest.DidYouMean(name.Quoted(), spelled))
+		}
+	}
+	h.hold = hold{Holder: rand.Text(), Tables: names}
+	return nil
+}
+
+// begin starts MySQL's snapshot, and checks within it that the tables stand at the hold.
+func (v *View) begin(ctx context.Context) (err error) {
+	h := v.holder
+	if v.conn, err = h.db.Conn(ctx); err == nil {
+		err = executeAll(ctx, v.conn, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+	}
+	if err != nil {
+		return h.db.Explain(err)
+	}
+	if _, err := h.survey(ctx, v.conn); err != nil {
+		return err
+	}
+	states, err := h.states(ctx, v.conn)
+	if err != nil {
+		return err
+	}
+	for _, name := range h.tables(states) {
+		stored, err := h.ledger.read(ctx, v.conn, ledgerKey(name, h.server))
+		if err == nil && stored.Table == name && stored.Layout != nil && !stored.Dropped {
+			v.layouts[name] = stored.Layout
+			// A first read takes the lock that keeps DDL away.
+			_, err = mysql.HasRow(ctx, v.conn, stored.Layout.Name, "TRUE")
+		}
+		if err != nil {
+			return h.db.Explain(err)
+		}
+	}
+	return nil
+}
+
+// At returns the instant: the view shows every change with an earlier cut time, and no other.
+func (v *View) At() table.Instant { return v.holder.hold.At }
+
+// Tables returns the tables that existed at the instant, sorted.
+func (v *View) Tables() []table.Name {
+	return slices.SortedFunc(maps.Keys(v.layouts), table.Name.Compare)
+}
+
+// Definition returns nil for a table that did not exist at the instant.
+func (v *View) Definition(name table.Name) *table.Definition {
+	if layout := v.layouts[name]; layout != nil {
+		return layout.Definition
+	}
+	return nil
+}
+
+// Rows yields a table's live rows in the order of its key in MySQL. The Row is reused.
+func (v *View) Rows(ctx context.Context, name table.Name) iter.Seq2[table.Row, error] {
+	if layout := v.layouts[name]; layout != nil {
+		return layout.Rows(ctx, v.conn)
+	}
+	return func(yield func(table.Row, error) bool) {
+		yield(nil, fmt.Errorf("%s did not exist at %s", name, clock(v.At(), v.holder.settings)))
+	}
+}
+
+// Close ends the view.
+func (v *View) Close() {
+	if v.conn != nil {
+		_ = v.conn.Close()
+	}
+	_ = v.holder.db.Close()
+}
