@@ -46,9 +46,26 @@ func (c goOraConnector) Converter(text converters.IStringConverter) {
 	goora.SetStringConverter(c, text, nil)
 }
 
+type driverKey struct{}
+
+// WithDriver returns a context under which sessions are opened by driver, unless Options name another.
+func WithDriver(ctx context.Context, driver Driver) context.Context {
+	return context.WithValue(ctx, driverKey{}, driver)
+}
+
+func (d *Database) driver(ctx context.Context) Driver {
+	if d.options.Driver != nil {
+		return d.options.Driver
+	}
+	if driver, isSet := ctx.Value(driverKey{}).(Driver); isSet {
+		return driver
+	}
+	return GoOra
+}
+
 // Options are the choices that a URL cannot hold.
 type Options struct {
-	// Driver is GoOra if nil.
+	// Driver, if nil, is that of WithDriver, or else GoOra.
 	Driver Driver
 	// PDB names the container of the tables, when the URL leads to the root of a container database.
 	PDB string
@@ -72,9 +89,6 @@ func Open(address string, options Options) (*Database, error) {
 	}
 	if parsed.Port() == "" {
 		parsed.Host = net.JoinHostPort(parsed.Hostname(), "1521")
-	}
-	if options.Driver == nil {
-		options.Driver = GoOra
 	}
 	return &Database{url: parsed, options: options}, nil
 }

@@ -56,7 +56,7 @@ const (
 
 func (d *Database) connect(ctx context.Context, purpose Purpose) (*Session, error) {
 	s := &Session{pdb: d.options.PDB, socket: newSocket(), text: d.text.Load()}
-	connector := d.options.Driver(d.urlFor(purpose))
+	connector := d.driver(ctx)(d.urlFor(purpose))
 	connector.Dialer(s.socket)
 	if s.text != nil {
 		connector.Converter(s.text)

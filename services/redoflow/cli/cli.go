@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/oracle"
 )
 
 // Version is the release, set when the binary is linked.
@@ -27,11 +29,22 @@ type usageError struct{ error }
 // errReported ends a command with exitFailed once it has printed the reason itself.
 var errReported = errors.New("already reported")
 
+// Option changes the context in which a command runs.
+type Option func(context.Context) context.Context
+
+// WithOracleDriver makes every command reach Oracle through driver.
+func WithOracleDriver(driver oracle.Driver) Option {
+	return func(ctx context.Context) context.Context { return oracle.WithDriver(ctx, driver) }
+}
+
 // Main runs the command that os.Args names, and returns the exit status.
-func Main() int {
+func Main(options ...Option) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	for _, option := range options {
+		ctx = option(ctx)
+	}
 	return execute(ctx, newRoot(&app{}))
 }
 
