@@ -67,19 +67,12 @@ func Ping(ctx context.Context, r Registry) error {
 }
 
 func (c *client) Register(ctx context.Context, subject, schema string) (int, error) {
-	acceptAny := func() error {
-		return c.remote.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
-	}
-	// Some registries take a level only for a subject that exists.
-	err := acceptAny()
-	isNew := statusOf(err) == http.StatusNotFound
-	if err != nil && !isNew {
+	// Apicurio answers 404 for a subject that is new or has no level, and then checks nothing.
+	err := c.remote.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
+	if err != nil && statusOf(err) != http.StatusNotFound {
 		return 0, c.explain("set the compatibility of "+subject, err)
 	}
 	id, err := c.remote.RegisterSchema(ctx, subject, sr.Schema{Schema: schema}, -1, -1)
-	if err == nil && isNew {
-		err = acceptAny()
-	}
 	return id, c.explain("register a schema under "+subject, err)
 }
 
