@@ -68,7 +68,7 @@ func Load(s *settings.Settings) (*Config, error) {
 
 // Parse is Load for the text of the file at path.
 func Parse(path, text string, zone *time.Location) (*Config, error) {
-	p := parser{config: &Config{Zone: zone, byName: map[table.Name]*Block{}}, defaults: DefaultBlock(zone)}
+	p := parser{config: &Config{Zone: zone, byName: map[table.Name]*Block{}}, defaults: defaultBlock(zone)}
 	p.defaults.file, p.block, p.seen = path, p.defaults, map[string]int{}
 	for _, line := range scan(text) {
 		if err := p.apply(line); err != nil {

@@ -64,8 +64,8 @@ var (
 	allKeys = append(slices.Sorted(maps.Keys(setters)), KeyTable)
 )
 
-// DefaultBlock returns the keys that hold where a file sets none.
-func DefaultBlock(zone *time.Location) *Block {
+// defaultBlock returns the keys that hold where a file sets none.
+func defaultBlock(zone *time.Location) *Block {
 	return &Block{
 		Grid: Grid{Zone: zone, Interval: time.Hour}, TempSuffix: ".TMP", EmptyFiles: true,
 		DataName:     mustParsePattern("$tablename_YYYYMMDDHHMISS_????.dat"),

@@ -1,0 +1,140 @@
+package files
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Export writes whole tables in the format of their interface files.
+type Export struct {
+	config *drop.Config
+	// pipeline is nil if there is none to ask.
+	pipeline *stream.Pipeline
+	names    []table.Name
+	dir      string
+}
+
+// NewExport prepares to write the named tables into dir. pipeline may be nil.
+func NewExport(s *settings.Settings, pipeline *stream.Pipeline, names []table.Name, dir string) (*Export, error) {
+	config, err := drop.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		block := config.For(name)
+		if block == nil {
+			return nil, fmt.Errorf("%s has no block for %s, so its format is not known; add TABLE_NAME=%[2]s", s.Files.Config, name.Quoted())
+		}
+		if err := makeOtherFolder(dir, block.Dir); err != nil {
+			return nil, err
+		}
+	}
+	return &Export{config, pipeline, names, dir}, nil
+}
+
+// WindowEnd returns the first instant, from at on, at which a window of every table ends.
+func (e *Export) WindowEnd(at table.Instant) table.Instant {
+	for settled := false; !settled; {
+		settled = true
+		for _, name := range e.names {
+			if end := e.config.For(name).Grid.At(at - 1).End; end != at {
+				at, settled = end, false
+			}
+		}
+	}
+	return at
+}
+
+// Write writes the rows that a table has at a window's end as I records, in data files named for that instant,
+// and tells written of each once it has its verify file.
+func (e *Export) Write(def *table.Definition, rows iter.Seq2[table.Row, error], at table.Instant, written func(drop.File)) error {
+	block := e.config.For(def.Name)
+	encoder, err := e.encoder(block, def)
+	if err != nil {
+		return err
+	}
+	part := exportPart{Export: e, block: block, name: def.Name, file: drop.File{Window: drop.Window{Start: at, End: at}}}
+	part.start()
+	defer func() { part.draft.Discard() }()
+	limit := block.MaxBytes
+	if part.file.Name == part.nameOf(block.DataName, 2) {
+		limit = 0 // The parts would share one name.
+	}
+	event := table.Event{Op: table.Insert}
+	for event.After, err = range rows {
+		if err != nil {
+			return err
+		}
+		records, fault := encoder.Encode(&event)
+		if fault != nil {
+			return fault
+		}
+		if limit > 0 && part.file.Records > 0 && part.draft.Size()+int64(len(records[0])) > limit {
+			if err := part.finish(written); err != nil {
+				return err
+			}
+			part.start()
+		}
+		if _, err := part.draft.Write(records[0]); err != nil {
+			return err
+		}
+		part.file.Records++
+	}
+	return part.finish(written)
+}
+
+// encoder uses the layout of the table's files, which leaves out the columns added since the first.
+func (e *Export) encoder(block *drop.Block, def *table.Definition) (*drop.Encoder, error) {
+	if e.pipeline != nil {
+		delivered, err := drop.Tables.Get(e.pipeline.Store(), def.Name.Quoted())
+		if err != nil {
+			return nil, err
+		}
+		if layout := delivered.Value.State.Layout.Value; !layout.IsZero() && slices.Equal(layout.Listed, block.Fields) {
+			return drop.NewEncoder(block.Format, layout, def)
+		}
+	}
+	layout, err := block.Layout(def, nil)
+	if err != nil {
+		return nil, err
+	}
+	return drop.NewEncoder(block.Format, layout, def)
+}
+
+// exportPart is the file of an export that is being written.
+type exportPart struct {
+	*Export
+	block *drop.Block
+	name  table.Name
+	file  drop.File
+	draft *drop.Draft
+}
+
+func (p *exportPart) nameOf(pattern drop.Pattern, number int) string {
+	return pattern.Expand(p.name, p.file.Window.End.In(p.config.Zone), number)
+}
+
+func (p *exportPart) start() {
+	number := p.file.Number + 1
+	p.file = drop.File{Name: p.nameOf(p.block.DataName, number), VerifyName: p.nameOf(p.block.VerifyName, number), Window: p.file.Window, Number: number}
+	p.draft = drop.NewDraft(p.dir, p.file.Name, p.block.TempSuffix)
+}
+
+func (p *exportPart) finish(written func(drop.File)) error {
+	if err := p.draft.Place(); err != nil {
+		return err
+	}
+	p.draft.Describe(&p.file)
+	manifest := drop.Manifest{TempSuffix: p.block.TempSuffix, Format: p.block.Format, VerifyFields: p.block.VerifyFields}
+	if err := writeVerifyFile(&manifest, p.file, p.dir, p.config.Zone); err != nil {
+		return err
+	}
+	written(p.file)
+	return nil
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/services/verify/audit"
+)
+
+func init() { register(newAuditCommand) }
+
+func newAuditCommand(*app) *cobra.Command {
+	var settingsFile string
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "audit DIR",
+		Short: "Check a folder of interface files as its receiver would",
+		Long: `Checks each data file against its verify file (size, records, checksums), looks for missing file
+numbers, and checks the daily summaries. It needs no Kafka, and exits 1 if it finds a problem.
+
+Give -c if verify_fields does not begin with name,bytes,records, or if file names are unusual.`,
+		Example: `  redoflow audit /data/intdata
+  redoflow audit /archive/20260301 -c redoflow.yaml`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			var config *drop.Config
+			if settingsFile != "" {
+				s, err := settings.Load(settingsFile)
+				if err != nil {
+					return err
+				}
+				if config, err = drop.Load(s); err != nil {
+					return err
+				}
+			}
+			report, err := audit.Folder(command.Context(), args[0], config)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = json.NewEncoder(command.OutOrStdout()).Encode(report)
+			} else {
+				printAudit(command, report)
+			}
+			if err == nil && len(report.Problems) > 0 {
+				return errReported
+			}
+			return err
+		},
+	}
+	command.Flags().StringVarP(&settingsFile, "config", "c", "", "the settings `file`, for the names and formats in its ETL_INTF.CONF")
+	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	return command
+}
+
+func printAudit(command *cobra.Command, report *audit.Report) {
+	out := command.OutOrStdout()
+	for _, problem := range report.Problems {
+		fmt.Fprintln(out, problem)
+	}
+	for _, note := range report.Notes {
+		fmt.Fprintln(out, "note:", note)
+	}
+	fmt.Fprintf(out, "data files: %d, records: %d, summaries: %d, problems: %d\n", report.DataFiles, report.Records, report.Summaries, len(report.Problems))
+}

@@ -1,0 +1,206 @@
+// Package audit checks a folder of interface files as its receiver would, from the files alone.
+package audit
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Report is what an audit found.
+type Report struct {
+	DataFiles int   `json:"data_files"`
+	Records   int64 `json:"records"`
+	Summaries int   `json:"summaries"`
+	// Problems start with the name of a file. Notes tell of what is normal in a drop that is still being written.
+	Problems []string `json:"problems"`
+	Notes    []string `json:"notes"`
+}
+
+type audit struct {
+	Report
+	dir   string
+	files map[string]*file
+	// named holds the data files that a verify file or summary names, present or not.
+	named  map[string]bool
+	naming naming
+}
+
+// Folder audits dir. config may be nil: files are then told apart by their content, and verify files must
+// begin with name, bytes and records.
+func Folder(ctx context.Context, dir string, config *drop.Config) (*Report, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	a := &audit{Report: Report{Problems: []string{}, Notes: []string{}}, dir: dir, files: map[string]*file{}, named: map[string]bool{}, naming: newNaming(config)}
+	for _, entry := range entries {
+		if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && info.Mode().IsRegular() {
+			a.files[entry.Name()] = a.naming.identify(dir, entry.Name())
+		}
+	}
+	for _, step := range []struct {
+		role  role
+		check func(*file) error
+	}{{verifyFile, a.checkVerifyFile}, {summaryFile, a.checkSummary}, {unfinishedFile, a.noteUnfinished}} {
+		for _, f := range a.withRole(step.role) {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			if err := step.check(f); err != nil {
+				a.problem(f.name, "%v", err)
+			}
+		}
+	}
+	a.checkDataFiles()
+	if a.DataFiles+a.Summaries+len(a.Problems) == 0 {
+		return nil, fmt.Errorf("%s holds no interface files; if their names are unusual, give the settings with -c", dir)
+	}
+	slices.Sort(a.Problems)
+	return &a.Report, nil
+}
+
+func (a *audit) withRole(wanted role) []*file {
+	var found []*file
+	for _, name := range slices.Sorted(maps.Keys(a.files)) {
+		if a.files[name].role == wanted {
+			found = append(found, a.files[name])
+		}
+	}
+	return found
+}
+
+func (a *audit) problem(name, format string, args ...any) {
+	a.Problems = append(a.Problems, name+": "+fmt.Sprintf(format, args...))
+}
+
+func (a *audit) noteUnfinished(f *file) error {
+	a.Notes = append(a.Notes, f.name+": still being written")
+	return nil
+}
+
+// eachLine visits the columns of each line of a verify file or summary.
+func (a *audit) eachLine(f *file, visit func(number int, columns []string)) error {
+	opened, err := os.Open(filepath.Join(a.dir, f.name))
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	lines := bufio.NewScanner(opened)
+	for number := 1; lines.Scan(); number++ {
+		if columns := strings.Fields(lines.Text()); len(columns) > 0 {
+			visit(number, columns)
+		}
+	}
+	return lines.Err()
+}
+
+func (a *audit) checkVerifyFile(f *file) error {
+	var columns []string
+	lines := 0
+	if err := a.eachLine(f, func(_ int, found []string) { columns, lines = found, lines+1 }); err != nil {
+		return err
+	}
+	fields := f.fieldsOf(columns)
+	if lines != 1 || len(columns) != len(fields) {
+		return fmt.Errorf("is not one line of %s", strings.Trim(fmt.Sprint(fields), "[]"))
+	}
+	name := a.partnerOf(f)
+	if at := slices.Index(fields, drop.FieldName); at >= 0 {
+		name = columns[at]
+	}
+	data := a.files[name]
+	if a.named[name] = true; data == nil {
+		return fmt.Errorf("its data file %s is missing", printable(name))
+	}
+	if data.role, data.verifications = dataFile, data.verifications+1; data.verifications > 1 {
+		a.problem(f.name, "is not the only verify file of %s", name)
+	}
+	records := ""
+	if at := slices.Index(fields, drop.FieldRecords); at >= 0 {
+		records = columns[at]
+	}
+	if err := a.count(data, fields, records); err != nil {
+		return err
+	}
+	for i, field := range fields {
+		if found := data.tally.Text(field); found != "" && !strings.EqualFold(found, columns[i]) {
+			a.problem(name, "%s is %s, but %s says %s", field, found, f.name, printable(columns[i]))
+		}
+	}
+	return nil
+}
+
+// partnerOf finds the data file of a verify file that does not name it.
+func (a *audit) partnerOf(verify *file) string {
+	if verify.block == nil || slices.Contains(verify.block.VerifyFields, drop.FieldName) {
+		return ""
+	}
+	for _, f := range a.files {
+		if f.role == dataFile && f.block == verify.block && f.parts == verify.parts {
+			return f.name
+		}
+	}
+	return ""
+}
+
+// count reads a data file. Where its format is not known, it tries quotes if plain lines do not come to the claimed records.
+func (a *audit) count(data *file, fields []drop.VerifyField, claimed string) (err error) {
+	path := filepath.Join(a.dir, data.name)
+	if data.block != nil {
+		data.tally, err = drop.Count(path, data.block.Format.Escape, fields)
+		return err
+	}
+	if data.tally, err = drop.Count(path, drop.Backslash, fields); err != nil || data.tally.Text(drop.FieldRecords) == claimed {
+		return err
+	}
+	if quoted, err := drop.Count(path, drop.Quote, fields); err == nil && quoted.Text(drop.FieldRecords) == claimed {
+		data.tally = quoted
+	}
+	return nil
+}
+
+func (a *audit) checkSummary(f *file) error {
+	a.Summaries++
+	return a.eachLine(f, func(number int, columns []string) {
+		place := f.name + ":" + strconv.Itoa(number)
+		if len(columns) != 2 {
+			a.problem(place, "is not a name and a number of records")
+			return
+		}
+		data := a.files[columns[0]]
+		if a.named[columns[0]] = true; data == nil {
+			a.problem(place, "lists %s, which is missing", printable(columns[0]))
+			return
+		}
+		if data.role, data.listings = dataFile, data.listings+1; data.listings > 1 {
+			a.problem(place, "lists %s a second time", data.name)
+		}
+		if data.tally == nil {
+			if err := a.count(data, nil, columns[1]); err != nil {
+				a.problem(data.name, "%v", err)
+				return
+			}
+		}
+		if found := data.tally.Text(drop.FieldRecords); found != columns[1] {
+			a.problem(place, "says that %s has %s records, but it has %s", data.name, printable(columns[1]), found)
+		}
+	})
+}
+
+// printable keeps a damaged file from writing to the terminal.
+func printable(text string) string {
+	if quoted := strconv.Quote(text); text != "" && len(text) <= 255 && quoted[1:len(quoted)-1] == text {
+		return text
+	}
+	return value.Quote(text)
+}

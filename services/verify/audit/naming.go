@@ -1,0 +1,138 @@
+package audit
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/drop"
+)
+
+type role int
+
+const (
+	otherFile role = iota
+	dataFile
+	verifyFile
+	summaryFile
+	unfinishedFile
+	// missingFile is a data file that is named, but not there.
+	missingFile
+)
+
+type file struct {
+	name string
+	role role
+	// block is nil without a configuration.
+	block *drop.Block
+	parts drop.NameParts
+	// family is the same for the files of one table.
+	family string
+
+	tally                   *drop.Tally
+	verifications, listings int
+}
+
+// naming tells what a file is: by the patterns of a configuration, or else by its content and the usual names.
+type naming struct {
+	patterns []pattern
+}
+
+type pattern struct {
+	drop.Matcher
+	block *drop.Block
+	role  role
+}
+
+func newNaming(config *drop.Config) (n naming) {
+	if config == nil {
+		return n
+	}
+	for _, wildcards := range []bool{false, true} {
+		for _, b := range config.Blocks {
+			if b.IsWildcard() == wildcards {
+				n.patterns = append(n.patterns, pattern{b.DataName.Matcher(b.Table), b, dataFile},
+					pattern{b.VerifyName.Matcher(b.Table), b, verifyFile}, pattern{b.SummaryName.Matcher(b.Table), b, summaryFile})
+			}
+		}
+	}
+	return n
+}
+
+func (n naming) guesses() bool { return len(n.patterns) == 0 }
+
+var (
+	usualName = regexp.MustCompile(`^(.*?)((?:19|20)\d\d[01]\d[0-3]\d)\d{0,6}(?:_(\d{1,4}))?(\D.*)?$`)
+	// The first line of a verify file or summary begins with a name and a number. That of a data file begins with one letter.
+	controlLine = regexp.MustCompile(`^[^\s|,;]{3,} +\d+([ \r\n]|$)`)
+	digest      = regexp.MustCompile(`^(?:[[:xdigit:]]{32}){1,2}$`)
+)
+
+func (n naming) identify(dir, name string) *file {
+	f := &file{name: name}
+	f.role = n.takeApart(f)
+	switch {
+	case strings.HasSuffix(name, ".TMP") && n.guesses(),
+		slices.ContainsFunc(n.patterns, func(p pattern) bool { return strings.HasSuffix(name, p.block.TempSuffix) }):
+		f.role = unfinishedFile
+	case n.guesses():
+		f.role = sniff(filepath.Join(dir, name))
+	}
+	return f
+}
+
+// takeApart notes what a file's name tells, and returns the role that a pattern gives it.
+func (n naming) takeApart(f *file) role {
+	for _, p := range n.patterns {
+		if parts, ok := p.Match(f.name); ok {
+			f.block, f.parts, f.family = p.block, parts, p.block.Table.String()+parts.Table
+			return p.role
+		}
+	}
+	if found := usualName.FindStringSubmatch(f.name); found != nil && n.guesses() {
+		f.family, f.parts.Day = found[1]+"/"+found[4], drop.Day(found[2])
+		f.parts.Number, _ = strconv.Atoi(found[3])
+	}
+	return otherFile
+}
+
+func sniff(path string) role {
+	const longestLine = 1024
+	var head []byte
+	if opened, err := os.Open(path); err == nil {
+		head, _ = io.ReadAll(io.LimitReader(opened, longestLine)) // The check that follows reports a failure.
+		_ = opened.Close()
+	}
+	line, _, _ := strings.Cut(string(head), "\n")
+	columns, extension := len(strings.Fields(line)), filepath.Ext(path)
+	switch {
+	case extension == ".dat" || extension != ".verf" && !controlLine.MatchString(line):
+		return otherFile
+	case columns == 2, columns == 0 && strings.HasPrefix(filepath.Base(path), "d_"):
+		return summaryFile
+	}
+	return verifyFile
+}
+
+// fieldsOf returns the fields of a verify file with these columns. Those that cannot be guessed are not checked.
+func (f *file) fieldsOf(columns []string) []drop.VerifyField {
+	if f.block != nil {
+		return f.block.VerifyFields
+	}
+	fields := []drop.VerifyField{drop.FieldName, drop.FieldBytes, drop.FieldRecords}
+	for _, column := range columns[min(len(fields), len(columns)):] {
+		switch {
+		case !digest.MatchString(column):
+			fields = append(fields, drop.FieldEnd)
+		case len(column) == 32:
+			fields = append(fields, drop.FieldMD5)
+		default:
+			fields = append(fields, drop.FieldSHA256)
+		}
+	}
+	return fields
+}
