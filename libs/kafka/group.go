@@ -10,7 +10,6 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/heartbeat"
 	"github.com/segmentio/kafka-go/protocol/joingroup"
 	"github.com/segmentio/kafka-go/protocol/leavegroup"
 	"github.com/segmentio/kafka-go/protocol/syncgroup"
@@ -159,7 +158,7 @@ func (m *member) heartbeat(ctx context.Context, generation int32) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.client.settings.SessionTimeout)
 	defer cancel()
-	beat, err := roundTrip[*heartbeat.Response](ctx, m.client, &heartbeatRequest{GroupID: m.group, GenerationID: generation, MemberID: m.id}, 0)
+	beat, err := roundTrip[*heartbeatResponse](ctx, m.client, &heartbeatRequest{GroupID: m.group, GenerationID: generation, MemberID: m.id}, 0)
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,13 @@ import (
 	"github.com/segmentio/kafka-go/protocol/initproducerid"
 )
 
-// kafka-go's own fetch decoder takes a 64 KiB page for every batch, however small. This response
-// keeps the batches as bytes. The change is process-wide, so kafka-go's Client.Fetch cannot be used.
-func init() { protocol.Register(&fetch.Request{}, &fetchResponse{}) }
+// These responses replace kafka-go's for the whole process, so its Client.Fetch and Client.Heartbeat cannot be used.
+func init() {
+	protocol.Register(&fetch.Request{}, &fetchResponse{})
+	protocol.Register(&heartbeat.Request{}, &heartbeatResponse{})
+}
 
+// fetchResponse keeps the batches as bytes, where kafka-go's takes a 64 KiB page for each, however small.
 type fetchResponse struct {
 	ThrottleTimeMs int32          `kafka:"min=v1,max=v11"`
 	ErrorCode      int16          `kafka:"min=v7,max=v11"`
@@ -41,6 +44,15 @@ type heartbeatRequest heartbeat.Request
 
 func (*heartbeatRequest) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive,staticcheck // kafka-go's name
 func (r *heartbeatRequest) Group() string         { return r.GroupID }
+
+// heartbeatResponse has its fields in the protocol's order. kafka-go's swaps them, and so misses every rebalance.
+type heartbeatResponse struct {
+	_              struct{} `kafka:"min=v4,max=v4,tag"`
+	ThrottleTimeMs int32    `kafka:"min=v1,max=v4"`
+	ErrorCode      int16    `kafka:"min=v0,max=v4"`
+}
+
+func (*heartbeatResponse) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive,staticcheck // kafka-go's name
 
 // producerIDRequest names no transaction, so that kafka-go does not look for a transaction coordinator.
 type producerIDRequest initproducerid.Request
