@@ -60,7 +60,8 @@ const unlimited = math.MaxInt
 var functions = func() map[string]function {
 	all := map[string]function{}
 	for _, family := range []map[string]function{
-		choiceFunctions, lookupFunctions, conversionFunctions, intervalFunctions, hashFunctions,
+		numberFunctions, textFunctions, positionFunctions, regexpFunctions, hashFunctions,
+		datetimeFunctions, intervalFunctions, conversionFunctions, choiceFunctions, lookupFunctions,
 	} {
 		maps.Copy(all, family)
 	}
@@ -70,7 +71,7 @@ var functions = func() map[string]function {
 var operators = map[syntax.Form]func(call) node{
 	syntax.Sign: sign, syntax.Arithmetic: arithmetic, syntax.Concat: concat, syntax.Comparison: comparison,
 	syntax.Logic: logic, syntax.Not: not, syntax.IsNull: isNull, syntax.In: inList, syntax.Between: between, syntax.Like: like,
-	syntax.SearchedCase: searchedCase, syntax.SimpleCase: simpleCase,
+	syntax.SearchedCase: searchedCase, syntax.SimpleCase: simpleCase, syntax.Extract: extract, syntax.Trim: trimFrom,
 }
 
 func (c *compiler) compile(tree *syntax.Node) node {

@@ -1,0 +1,181 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/expr/calendar"
+	"github.com/redoflow/redoflow/libs/expr/decimal"
+	"github.com/redoflow/redoflow/libs/expr/model"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+var datetimeFunctions = map[string]function{
+	"ADD_MONTHS":        {2, 2, addMonths},
+	"CURRENT_DATE":      {0, 0, clock(value.Date)},
+	"CURRENT_TIMESTAMP": {0, 1, clock(value.TimestampTZ)},
+	"LAST_DAY":          {1, 1, lastDay},
+	"LOCALTIMESTAMP":    {0, 1, clock(value.Timestamp)},
+	"MONTHS_BETWEEN":    {2, 2, func(c call) node { return c.binary(numberType, c.date(0), c.date(1), monthsBetween) }},
+	"NEXT_DAY":          {2, 2, nextDay},
+	"SYSDATE":           {0, 0, clock(value.Date)},
+	"SYSTIMESTAMP":      {0, 1, clock(value.TimestampTZ)},
+}
+
+// clock gives the commit time, so that a replay computes the same row.
+func clock(base value.Base) func(call) node {
+	return func(c call) node {
+		precision, _ := c.numberOr(0, 6).fixed()
+		digits, scale, small := precision.Compact()
+		if precision.IsNull() || !small || scale != 0 || digits < 0 || digits > 9 {
+			return c.fail("the precision must be a whole number from 0 to 9")
+		}
+		c.usesClock = true
+		t, zone, at := value.Type{Base: base, Scale: int(digits)}, c.Zone, c.site
+		if base == value.Date {
+			t = dateType
+		}
+		return c.varying(t, func(in input) (value.Value, error) {
+			now := in.committed.In(zone)
+			switch base {
+			case value.Date:
+				return value.Time(value.CivilOf(now.Truncate(time.Second))), nil
+			case value.Timestamp:
+				return at.locate(roundTimestamp(value.Time(value.CivilOf(now)), int(digits)))
+			}
+			_, offset := now.Zone()
+			return at.locate(roundTimestamp(value.ZonedTime(value.CivilOf(now), offset/60), int(digits)))
+		})
+	}
+}
+
+func addMonths(c call) node {
+	return c.binary(dateType, c.date(0), c.number(1), func(date, months value.Value) (value.Value, error) {
+		moved, err := calendar.AddMonths(date.Civil(), decimal.Int64(months))
+		return value.Time(moved), err
+	})
+}
+
+func lastDay(c call) node {
+	return c.unary(dateType, c.date(0), func(date value.Value) (value.Value, error) {
+		civil := date.Civil()
+		civil.Day = value.DaysIn(civil.Year, civil.Month)
+		return value.Time(civil), nil
+	})
+}
+
+func monthsBetween(later, earlier value.Value) (value.Value, error) {
+	const month = 31 * calendar.SecondsPerDay
+	a, b := later.Civil(), earlier.Civil()
+	months := int64((a.Year-b.Year)*12 + a.Month - b.Month)
+	if a.Day == b.Day || calendar.IsLastDay(a) && calendar.IsLastDay(b) {
+		return value.Int(months), nil
+	}
+	rest := (a.Day-b.Day)*calendar.SecondsPerDay + calendar.SecondOfDay(a) - calendar.SecondOfDay(b)
+	return decimal.Div(value.Int(months*month+int64(rest)), value.Int(month))
+}
+
+func nextDay(c call) node {
+	day, numbered := c.text(1), c.args[1].family() == numbers
+	parse := prepare(c, day, c.omitted(), func(name, _ string) (int, error) {
+		if numbered && len(name) == 1 && name >= "1" && name <= "7" {
+			return int(name[0] - '1'), nil
+		}
+		if weekday, known := model.Weekday(name); known {
+			return weekday, nil
+		}
+		return 0, fmt.Errorf("%s is not a day of the week, such as 'MONDAY' or 'MON'", value.Quote(name))
+	})
+	return c.binary(dateType, c.date(0), day, func(date, name value.Value) (value.Value, error) {
+		weekday, err := parse(name.Content(), "")
+		if err != nil {
+			return null, err
+		}
+		days := (weekday-calendar.Weekday(calendar.Day(date.Civil()))+6)%7 + 1
+		return moveBySpan(date, value.DaySecond(int64(days)*calendar.SecondsPerDay, 0))
+	})
+}
+
+type dateRounding func(calendar.Unit, value.Civil) (value.Civil, error)
+
+func roundDate(c call, round dateRounding) node {
+	name := c.textOr(1, "DD")
+	parse := prepare(c, name, c.omitted(), func(name, _ string) (calendar.Unit, error) { return calendar.ParseUnit(name) })
+	return c.binary(dateType, c.date(0), name, func(date, name value.Value) (value.Value, error) {
+		unit, err := parse(name.Content(), "")
+		if err != nil {
+			return null, err
+		}
+		rounded, err := round(unit, date.Civil())
+		return value.Time(rounded), err
+	})
+}
+
+// extraction is a field of EXTRACT: how to read it from a datetime, and the intervals that have it too.
+type extraction struct {
+	ofCivil  func(value.Civil) int
+	interval family
+	// In an interval's months or seconds, the field counts units up to the limit. A leading field has none.
+	unit, limit int64
+}
+
+var extractions = map[string]extraction{
+	"YEAR":            {func(c value.Civil) int { return c.Year }, yearMonths, 12, 0},
+	"MONTH":           {func(c value.Civil) int { return c.Month }, yearMonths, 1, 12},
+	"DAY":             {func(c value.Civil) int { return c.Day }, daySeconds, calendar.SecondsPerDay, 0},
+	"HOUR":            {func(c value.Civil) int { return c.Hour }, daySeconds, 3600, 24},
+	"MINUTE":          {func(c value.Civil) int { return c.Minute }, daySeconds, 60, 60},
+	"SECOND":          {func(c value.Civil) int { return c.Second }, daySeconds, 1, 60},
+	"TIMEZONE_HOUR":   {unit: 60},
+	"TIMEZONE_MINUTE": {unit: 1, limit: 60},
+}
+
+func (e extraction) count(length int64) int64 {
+	if e.limit == 0 {
+		return length / e.unit
+	}
+	return length / e.unit % e.limit
+}
+
+// extract also takes the time of day from a DATE, which Oracle refuses.
+func extract(c call) node {
+	name, source := strings.ToUpper(c.name), c.args[0]
+	c.name = "EXTRACT"
+	field, known := extractions[name]
+	zonal := field.ofCivil == nil
+	switch {
+	case !known:
+		return c.fail("unknown field %s%s", name, suggest.DidYouMean(name, slices.Sorted(maps.Keys(extractions))))
+	case source.family() == untyped:
+		return c.constant(numberType, null)
+	case source.family() == texts || source.typ.Base == value.TimestampLocalTZ:
+		if source = c.arg(0, timestampType); zonal {
+			source = c.arg(0, timestampTZType)
+		}
+	}
+	if zonal && source.typ.Base != value.TimestampTZ || source.family() != datetimes && source.family() != field.interval {
+		return c.fail("%s has no %s", source.typ, name)
+	}
+	return c.unary(numberType, source, func(v value.Value) (_ value.Value, err error) {
+		count, nanos := v.Span()
+		switch {
+		case zonal:
+			count = field.count(int64(v.OffsetMinutes()))
+		case v.Kind() == value.KindYearMonth || v.Kind() == value.KindDaySecond:
+			count = field.count(count)
+		default:
+			if v.Kind() == value.KindZonedTime {
+				v, err = calendar.InZone(v, time.UTC)
+			}
+			count, nanos = int64(field.ofCivil(v.Civil())), int64(v.Civil().Nano)
+		}
+		if name == "SECOND" {
+			return value.Decimal(count*1e9+nanos, 9), err
+		}
+		return value.Int(count), err
+	})
+}

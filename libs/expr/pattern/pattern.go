@@ -1,0 +1,94 @@
+// Package pattern runs Oracle's regular expressions on Go's engine, whose time is linear in the text.
+package pattern
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+const longestPattern = 2000 // bytes
+
+// Pattern is a compiled regular expression. It is safe for concurrent use.
+type Pattern struct {
+	compiled *regexp.Regexp
+	// alwaysMatches says that the pattern matches at least empty text at any place.
+	alwaysMatches bool
+}
+
+// Compile reads a pattern, and flags such as the i in REGEXP_LIKE(s, p, 'i').
+func Compile(text, flags string) (*Pattern, error) {
+	t := translator{rest: text}
+	err := t.readFlags(flags)
+	if err != nil {
+		return nil, err
+	}
+	var compiled *regexp.Regexp
+	if len(text) > longestPattern {
+		err = fmt.Errorf("it is longer than %d bytes", longestPattern)
+	} else if err = t.translate(); err == nil {
+		compiled, err = regexp.Compile(t.out.String())
+	}
+	if malformed, ok := errors.AsType[*syntax.Error](err); ok {
+		err = errors.New(malformed.Code.String()) // The rest would quote the translation.
+	}
+	if err != nil {
+		return nil, fmt.Errorf("pattern %s: %w", value.Quote(text), err)
+	}
+	return &Pattern{compiled, !t.anchored && compiled.MatchString("")}, nil
+}
+
+// Matches reports whether any part of text matches.
+func (p *Pattern) Matches(text string) bool { return p.compiled.MatchString(text) }
+
+// Match holds the start and end of a match and then of each group, as in package regexp.
+type Match []int
+
+// Group returns the part of text that a group matched, if any. Group 0 is the whole match.
+func (m Match) Group(text string, n int) string {
+	if 2*n >= len(m) || m[2*n] < 0 {
+		return ""
+	}
+	return text[m[2*n]:m[2*n+1]]
+}
+
+// Find returns the first matches, or all of them if most is negative.
+// Like Oracle and unlike Go, it counts an empty match that directly follows another match.
+func (p *Pattern) Find(text string, most int) []Match {
+	found := p.compiled.FindAllStringSubmatchIndex(text, most)
+	matches := make([]Match, 0, len(found))
+	for i, match := range found {
+		matches = append(matches, match)
+		if end := match[1]; p.alwaysMatches && end > match[0] && (i+1 == len(found) || found[i+1][0] > end) {
+			matches = append(matches, Match{end, end})
+		}
+	}
+	if most >= 0 {
+		return matches[:min(most, len(matches))]
+	}
+	return matches
+}
+
+// Expand writes a replacement, in which \1 to \9 stand for groups and \\ for a backslash.
+// It gives up, and reports false, once out is longer than limit.
+func (m Match) Expand(out *strings.Builder, text, replacement string, limit int) bool {
+	for replacement != "" && out.Len() <= limit {
+		plain, rest, escaped := strings.Cut(replacement, `\`)
+		out.WriteString(plain)
+		switch {
+		case !escaped:
+		case rest != "" && rest[0] >= '1' && rest[0] <= '9':
+			out.WriteString(m.Group(text, int(rest[0]-'0')))
+			rest = rest[1:]
+		default:
+			out.WriteByte('\\')
+			rest = strings.TrimPrefix(rest, `\`)
+		}
+		replacement = rest
+	}
+	return out.Len() <= limit
+}

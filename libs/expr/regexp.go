@@ -1,0 +1,101 @@
+package expr
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/expr/decimal"
+	"github.com/redoflow/redoflow/libs/expr/pattern"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+var regexpFunctions = map[string]function{
+	"REGEXP_LIKE":    {2, 3, regexpLike},
+	"REGEXP_REPLACE": {2, 6, regexpReplace},
+	"REGEXP_SUBSTR":  {2, 6, regexpSubstr},
+}
+
+// atLeast returns a whole-number argument that fails below its least value.
+func (c call) atLeast(i int, what string, least int64) node {
+	n := c.numberOr(i, least)
+	return c.at(n).unary(numberType, n, func(v value.Value) (value.Value, error) {
+		if decimal.Int64(v) < least {
+			return null, fmt.Errorf("the %s must be %d or more, not %s", what, least, v)
+		}
+		return v, nil
+	})
+}
+
+func regexpLike(c call) node {
+	expression, flags := c.text(1), c.text(2)
+	compile := prepare(c, expression, flags, pattern.Compile)
+	return c.apply(booleanType, func(args operands) (value.Value, error) {
+		p, err := compile(args[1].Content(), args[2].Content())
+		if err != nil {
+			return null, err
+		}
+		return value.Bool(p.Matches(args[0].Content())), nil
+	}, c.text(0), expression, flags)
+}
+
+func regexpSubstr(c call) node {
+	text, expression, flags := c.text(0), c.text(1), c.text(4)
+	compile := prepare(c, expression, flags, pattern.Compile)
+	return c.apply(c.shortened(text), func(args operands) (value.Value, error) {
+		p, err := compile(args[1].Content(), args[4].Content())
+		if err != nil {
+			return null, err
+		}
+		_, text, _ := characters.cut(args[0].Content(), decimal.Int(args[2])-1)
+		occurrence := decimal.Int(args[3])
+		if matches := p.Find(text, occurrence); len(matches) == occurrence {
+			return value.Text(matches[occurrence-1].Group(text, decimal.Int(args[5]))), nil
+		}
+		return null, nil
+	}, text, expression, c.atLeast(2, "position", 1), c.atLeast(3, "occurrence", 1), flags, c.atLeast(5, "group", 0))
+}
+
+func regexpReplace(c call) node {
+	text, expression, replacement, flags, set := c.text(0), c.text(1), c.text(2), c.text(5), c.charset
+	compile, t := prepare(c, expression, flags, pattern.Compile), textLike(text, replacedBytes(c, text, replacement))
+	return c.apply(t, func(args operands) (value.Value, error) {
+		before, text, _ := characters.cut(args[0].Content(), decimal.Int(args[3])-1)
+		if args[1].IsNull() || text == "" {
+			return args[0], nil
+		}
+		p, err := compile(args[1].Content(), args[5].Content())
+		if err != nil {
+			return null, err
+		}
+		var out strings.Builder
+		out.WriteString(before)
+		copied := 0
+		for _, match := range chosenMatches(p, text, decimal.Int(args[4])) {
+			out.WriteString(text[copied:match[0]])
+			if copied = match[1]; !match.Expand(&out, text, args[2].Content(), mostGrowth*ceiling(t)) {
+				return null, errTooLong(t)
+			}
+		}
+		out.WriteString(text[copied:])
+		return set.limited(out.String(), t)
+	}, text, expression.orNull(), replacement.orNull(), c.atLeast(3, "position", 1), c.atLeast(4, "occurrence", 0), flags)
+}
+
+// chosenMatches returns one occurrence if there is such, or all of them for 0.
+func chosenMatches(p *pattern.Pattern, text string, occurrence int) []pattern.Match {
+	if occurrence == 0 {
+		return p.Find(text, -1)
+	}
+	matches := p.Find(text, occurrence)
+	return matches[min(occurrence-1, len(matches)):]
+}
+
+// replacedBytes bounds the result of REGEXP_REPLACE: there is at most a match at each place, and no group is longer than its match.
+func replacedBytes(c call, text, replacement node) int {
+	v, fixed := replacement.fixed()
+	if !fixed {
+		return longestText
+	}
+	length, groups := c.bytesOf(text.typ), strings.Count(v.Content(), `\`)
+	return length*max(groups, 1) + (length+1)*c.charset.bytes.size(v.Content())
+}

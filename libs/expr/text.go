@@ -1,0 +1,193 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/redoflow/redoflow/libs/expr/decimal"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+var textFunctions = map[string]function{
+	"ASCII":     {1, 1, ascii},
+	"CHR":       {1, 1, chr},
+	"CONCAT":    {2, 2, concat},
+	"INITCAP":   {1, 1, recase(unicode.ToUpper, unicode.ToLower)},
+	"LOWER":     {1, 1, recase(unicode.ToLower, unicode.ToLower)},
+	"LTRIM":     {1, 2, trimming(strings.TrimLeft)},
+	"REPLACE":   {2, 3, replace},
+	"RTRIM":     {1, 2, trimming(strings.TrimRight)},
+	"TRANSLATE": {3, 3, translate},
+	"TRIM":      {1, 2, trimming(strings.Trim)},
+	"UNISTR":    {1, 1, unistr},
+	"UPPER":     {1, 1, recase(unicode.ToUpper, unicode.ToUpper)},
+}
+
+func ascii(c call) node {
+	set := c.charset
+	return c.unary(numberType, c.text(0), func(v value.Value) (value.Value, error) {
+		first, _ := utf8.DecodeRuneInString(v.Content())
+		code, exists := set.code(first)
+		if !exists {
+			return null, fmt.Errorf("%s has no character %q", set.name, first)
+		}
+		return value.Int(int64(code)), nil
+	})
+}
+
+func chr(c call) node {
+	set := c.charset
+	n := c.unary(varchar(utf8.UTFMax), c.number(0), func(v value.Value) (value.Value, error) {
+		if code := decimal.Int64(v); code >= 0 && code <= math.MaxUint32 {
+			if set.widest == 1 {
+				code %= 256
+			}
+			if text, valid := set.decode(uint32(code)); valid {
+				return value.Text(text), nil
+			}
+		}
+		return null, fmt.Errorf("%s is not the code of a character in %s; UNISTR takes code points", v, set.name)
+	})
+	if v, fixed := n.fixed(); fixed {
+		n.typ = varchar(set.bytes.size(v.Content()))
+	}
+	return n
+}
+
+// recase maps the first character of each word by one function and the rest by another.
+// A letter stays as it is if its other case is missing from the character set, or is longer in it.
+func recase(first, rest func(rune) rune) func(call) node {
+	return func(c call) node {
+		text, set := c.text(0), c.charset
+		t := text.typ
+		if !isPadded(t) {
+			t = c.shortened(text)
+		}
+		return c.unary(t, text, func(v value.Value) (value.Value, error) {
+			next := first
+			return value.Text(strings.Map(func(r rune) rune {
+				mapped := next(r)
+				if next = first; unicode.IsLetter(r) || unicode.IsDigit(r) {
+					next = rest
+				}
+				if mapped != r && r >= utf8.RuneSelf {
+					_, had := set.code(r)
+					if _, has := set.code(mapped); had && !has || set.width(mapped) > set.width(r) {
+						return r
+					}
+				}
+				return mapped
+			}, v.Content())), nil
+		})
+	}
+}
+
+func trimming(trim func(text, set string) string) func(call) node {
+	return func(c call) node {
+		text := c.text(0)
+		return c.binary(c.shortened(text), text, c.textOr(1, " "), func(text, set value.Value) (value.Value, error) {
+			return value.Text(trim(text.Content(), set.Content())), nil
+		})
+	}
+}
+
+var trimSides = map[string]func(text, set string) string{"LEADING": strings.TrimLeft, "TRAILING": strings.TrimRight, "BOTH": strings.Trim}
+
+// trimFrom is TRIM(LEADING 'x' FROM text) and its like, which take a single character.
+func trimFrom(c call) node {
+	trim := trimSides[c.name]
+	c.name = "TRIM"
+	character := c.unary(anyText, c.textOr(1, " "), func(v value.Value) (value.Value, error) {
+		if utf8.RuneCountInString(v.Content()) > 1 {
+			return null, fmt.Errorf("FROM goes with one character, not %s; TRIM(text, set), LTRIM and RTRIM take several", value.Quote(v.Content()))
+		}
+		return v, nil
+	})
+	c.args = []node{c.args[0], character}
+	return trimming(trim)(c)
+}
+
+func replace(c call) node {
+	text, search, replacement, set := c.text(0), c.text(1), c.text(2), c.charset
+	shortest := 1
+	if v, fixed := search.fixed(); fixed && !v.IsNull() {
+		shortest = set.bytes.size(v.Content())
+	}
+	length := c.bytesOf(text.typ)
+	t := textLike(text, length+length/shortest*max(c.bytesOf(replacement.typ)-shortest, 0))
+	return c.apply(t, func(args operands) (value.Value, error) {
+		text, search, replacement := args[0].Content(), args[1].Content(), args[2].Content()
+		switch growth := len(replacement) - len(search); {
+		case search == "":
+			return args[0], nil
+		case growth > 0 && len(text)+growth*strings.Count(text, search) > mostGrowth*ceiling(t):
+			return null, errTooLong(t)
+		}
+		return set.limited(strings.ReplaceAll(text, search, replacement), t)
+	}, text, search.orNull(), replacement.orNull())
+}
+
+func translate(c call) node {
+	text, from, to, set := c.text(0), c.text(1), c.text(2), c.charset
+	widest := set.widest
+	if v, fixed := to.fixed(); fixed && len(v.Content()) == utf8.RuneCountInString(v.Content()) {
+		widest = 1
+	}
+	t, parse := textLike(text, c.bytesOf(text.typ)*widest), prepare(c, from, to, parseTranslation)
+	return c.apply(t, func(args operands) (value.Value, error) {
+		mapping, err := parse(args[1].Content(), args[2].Content())
+		if err != nil {
+			return null, err
+		}
+		return set.limited(strings.Map(mapping, args[0].Content()), t)
+	}, text, from, to)
+}
+
+// parseTranslation returns the mapping as strings.Map takes it.
+func parseTranslation(from, to string) (func(rune) rune, error) {
+	const deleted = -1
+	mapped, targets := map[rune]rune{}, []rune(to)
+	for i, r := range []rune(from) {
+		if _, repeated := mapped[r]; repeated {
+			continue
+		}
+		if mapped[r] = deleted; i < len(targets) {
+			mapped[r] = targets[i]
+		}
+	}
+	return func(r rune) rune {
+		if target, listed := mapped[r]; listed {
+			return target
+		}
+		return r
+	}, nil
+}
+
+func unistr(c call) node {
+	text := c.text(0)
+	return c.unary(textLike(text, c.bytesOf(text.typ)), text, func(v value.Value) (value.Value, error) {
+		var units []uint16
+		for rest := v.Content(); rest != ""; {
+			plain, escape, escaped := strings.Cut(rest, `\`)
+			units = append(units, utf16.Encode([]rune(plain))...)
+			unit, err := strconv.ParseUint(escape[:min(4, len(escape))], 16, 16)
+			switch {
+			case !escaped:
+				rest = ""
+			case strings.HasPrefix(escape, `\`):
+				units, rest = append(units, '\\'), escape[1:]
+			case err != nil || len(escape) < 4:
+				return null, errors.New(`a \ must be followed by four hex digits, or by another \`)
+			default:
+				units, rest = append(units, uint16(unit)), escape[4:]
+			}
+		}
+		return value.Text(string(utf16.Decode(units))), nil
+	})
+}
