@@ -8,12 +8,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A redoflow process does not answer. Read its log.
-      - alert: RedoflowStageMissing
-        expr: max by (pipeline, stage) (redoflow_silent_tables{job="redoflow"}) > 0
+      - alert: RedoflowStageSilent
+        expr: max by (pipeline, stage) (redoflow_stage_silent{job="redoflow"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "No {{ $labels.stage }} replica works on {{ $value }} tables of {{ $labels.pipeline }}."
+          summary: "No replica runs {{ $labels.stage }} of {{ $labels.pipeline }}."
       - alert: RedoflowTableStopped
         expr: max by (pipeline, stage, table) (redoflow_table_stopped{job="redoflow"}) == 1
         for: 1m
