@@ -2,22 +2,28 @@
 package observe
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
 )
 
 // Monitor holds a process's metrics and serves its routes.
 type Monitor struct {
 	registerer prometheus.Registerer
 	server     *http.Server
+	pipeline   atomic.Pointer[stream.Pipeline]
 }
 
 // Start serves /healthz, /readyz and /metrics at listen, or nowhere if that is empty. Call it before
@@ -29,6 +35,7 @@ func Start(listen, pipelineName string, log *slog.Logger) (*Monitor, error) {
 
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", m.serveReadiness)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}))
@@ -51,6 +58,29 @@ func Start(listen, pipelineName string, log *slog.Logger) (*Monitor, error) {
 
 // Registerer takes the services' own metrics, and labels each with the pipeline's name.
 func (m *Monitor) Registerer() prometheus.Registerer { return m.registerer }
+
+// Watch adds the pipeline's metrics, and makes the process ready for as long as that reaches Kafka. Call it once.
+func (m *Monitor) Watch(s *settings.Settings, p *stream.Pipeline) {
+	m.registerer.MustRegister(&collector{settings: s, pipeline: p})
+	m.pipeline.Store(p)
+}
+
+// serveReadiness ignores stopped tables: the rollout that brings their remedy must not wait for them.
+func (m *Monitor) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	const election = 10 * time.Second
+	err := errors.New("connecting to Kafka")
+	if p := m.pipeline.Load(); p != nil {
+		err = context.Cause(p.Alive())
+		if outage := p.Outage(); outage.Length() > election {
+			err = outage.Err
+		}
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
 
 // Close stops serving.
 func (m *Monitor) Close() {

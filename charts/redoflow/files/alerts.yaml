@@ -20,6 +20,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.table }} has stopped in {{ $labels.stage }}. `redoflow status` gives the cause and the remedy."
+      - alert: RedoflowWaiting
+        expr: sum by (pipeline, stage) (redoflow_table_waiting{job="redoflow"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} tables wait out an outage in {{ $labels.stage }}. `redoflow status` names it."
+      - alert: RedoflowDeadLetters
+        expr: sum by (pipeline) (increase(redoflow_dead_letters_total{job="redoflow"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Rows went to {{ $labels.pipeline }}.dead instead of their destination."
       - alert: RedoflowLagging
         expr: max by (pipeline, stage) (redoflow_lag_seconds{job="redoflow"}) > 900
         for: 10m

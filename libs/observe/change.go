@@ -1,0 +1,80 @@
+package observe
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+var operations = map[table.Op]string{
+	table.Read: "snapshot", table.Insert: "insert", table.Update: "update", table.Delete: "delete", table.Truncate: "truncate",
+}
+
+// DescribeChange returns an event as one line for people: its commit time in zone, its operation, and its row.
+// Of an update in a table with a key, it gives the key and what changed. Long values are cut short.
+func DescribeChange(def *table.Definition, event *table.Event, zone *time.Location) string {
+	var line strings.Builder
+	fmt.Fprintf(&line, "%s  %-8s", event.Committed.In(zone).Format(time.DateTime), operations[event.Op])
+	for i, now := range event.Image() {
+		name := printable(def.Columns[i].Name)
+		switch {
+		case event.Op == table.Update && event.Before[i] != now:
+			fmt.Fprintf(&line, "  %s: %s -> %s", name, describeValue(event.Before[i]), describeValue(now))
+		case event.Op != table.Update || len(def.Key) == 0 || slices.Contains(def.Key, i):
+			fmt.Fprintf(&line, "  %s=%s", name, describeValue(now))
+		}
+	}
+	return line.String()
+}
+
+func describeValue(v value.Value) string {
+	const longest = 200
+	if v.IsNull() {
+		return "NULL"
+	}
+	text, cut := v.String(), ""
+	if shortened := fmt.Sprintf("%.*s", longest, text); shortened != text {
+		text, cut = shortened, fmt.Sprintf("... (%d characters)", len([]rune(text)))
+	}
+	if kind := v.Kind(); kind != value.KindNumber && kind != value.KindFloat32 && kind != value.KindFloat64 {
+		text = strconv.QuoteToGraphic(text)
+	}
+	return text + cut
+}
+
+// Change is an event as `tail --json` prints it. Values are canonical text, and nil for NULL.
+type Change struct {
+	Op          string             `json:"op"`
+	Table       string             `json:"table"`
+	Before      map[string]*string `json:"before"`
+	After       map[string]*string `json:"after"`
+	Committed   time.Time          `json:"committed"`
+	SCN         uint64             `json:"scn,omitempty,string"`
+	Transaction string             `json:"transaction,omitempty"`
+	Position    table.Position     `json:"position"`
+}
+
+// ChangeOf returns an event whole, with its commit time in zone.
+func ChangeOf(def *table.Definition, event *table.Event, zone *time.Location) Change {
+	image := func(row table.Row) map[string]*string {
+		if row == nil {
+			return nil
+		}
+		texts := make(map[string]*string, len(row))
+		for i, v := range row {
+			if texts[def.Columns[i].Name] = nil; !v.IsNull() {
+				texts[def.Columns[i].Name] = new(v.String())
+			}
+		}
+		return texts
+	}
+	return Change{
+		Op: operations[event.Op], Table: def.Name.String(), Before: image(event.Before), After: image(event.After),
+		Committed: event.Committed.In(zone), SCN: event.SCN, Transaction: event.Transaction, Position: event.Position,
+	}
+}

@@ -1,0 +1,214 @@
+package observe
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// silenceLimit lets a replica miss some refreshes, and its clock differ a little from ours.
+const silenceLimit = 4 * stream.StatusRefresh
+
+// The states that no replica reports of itself.
+const (
+	// silent is a table's state in a stage that no replica runs.
+	silent stream.State = "silent"
+	// retired is its state in a stage that runs without it, as after a change of the rules.
+	retired stream.State = "retired"
+)
+
+// byUrgency orders the states, so that a table takes the most urgent of its stages'.
+var byUrgency = []stream.State{
+	stream.Stopped, silent, stream.Waiting, stream.Held, stream.Snapshotting, stream.Starting, stream.Flowing, stream.Finished, retired,
+}
+
+// Overview is the state of a whole pipeline at one time. Its JSON is the output of `status --json`.
+type Overview struct {
+	Pipeline string `json:"pipeline"`
+	// Healthy says that there are no Problems.
+	Healthy  bool      `json:"healthy"`
+	Problems []problem `json:"problems"`
+	Tables   []row     `json:"tables"`
+
+	stages       []stream.Stage
+	silentStages []stream.Stage
+}
+
+type problem struct {
+	Stage    stream.Stage   `json:"stage"`
+	Table    string         `json:"table,omitempty"`
+	Key      string         `json:"key,omitempty"`
+	Column   string         `json:"column,omitempty"`
+	Position table.Position `json:"position,omitzero"`
+	Cause    string         `json:"cause"`
+	Remedy   string         `json:"remedy,omitempty"`
+}
+
+type row struct {
+	Table string `json:"table"`
+	// Source is set if the rules gave the table another name.
+	Source string                `json:"source,omitempty"`
+	State  stream.State          `json:"state"`
+	Stages map[stream.Stage]cell `json:"stages"`
+}
+
+type cell struct {
+	State   stream.State `json:"state"`
+	Lag     *float64     `json:"lag_seconds"` // nil until the stage has delivered something
+	Detail  string       `json:"detail,omitempty"`
+	Replica string       `json:"replica"`
+	Updated time.Time    `json:"updated"`
+}
+
+func configuredStages(s *settings.Settings) []stream.Stage {
+	stages := []stream.Stage{stream.Capture, stream.Transform}
+	if s.Mirror != nil {
+		stages = append(stages, stream.Mirror)
+	}
+	if s.Files != nil {
+		stages = append(stages, stream.Files, stream.Verify)
+	}
+	return stages
+}
+
+// Survey returns what all replicas have reported: a row for each target, and one for each source table
+// that has no target. A positive maxLag makes a longer lag a problem.
+func Survey(s *settings.Settings, p *stream.Pipeline, maxLag time.Duration) (*Overview, error) {
+	statuses, err := p.Statuses()
+	if err != nil {
+		return nil, err
+	}
+	return survey(s, statuses, sourcesOf(p), time.Now(), maxLag), nil
+}
+
+func sourcesOf(p *stream.Pipeline) map[table.Name]table.Name {
+	sources := map[table.Name]table.Name{}
+	for _, target := range p.Tables(stream.Out) {
+		if source, err := p.SourceOf(target); err == nil {
+			sources[target] = source
+		}
+	}
+	return sources
+}
+
+func survey(s *settings.Settings, statuses []stream.Status, sources map[table.Name]table.Name, now time.Time, maxLag time.Duration) *Overview {
+	o := &Overview{Pipeline: s.Name, Problems: []problem{}, Tables: []row{}, stages: configuredStages(s)}
+	captured, targets := map[table.Name]cell{}, map[table.Name]map[stream.Stage]cell{}
+	for _, stage := range o.stages {
+		own := slices.DeleteFunc(slices.Clone(statuses), func(status stream.Status) bool { return status.Stage != stage })
+		slices.SortFunc(own, func(a, b stream.Status) int { return a.Table.Compare(b.Table) })
+		runs := o.checkRuns(stage, own, now)
+		for _, status := range own {
+			shown := o.assess(status, runs, now, maxLag)
+			if stage == stream.Capture {
+				captured[status.Table] = shown
+				continue
+			}
+			if targets[status.Table] == nil {
+				targets[status.Table] = map[stream.Stage]cell{}
+			}
+			targets[status.Table][stage] = shown
+		}
+	}
+	o.arrange(captured, targets, sources)
+	o.Healthy = len(o.Problems) == 0
+	return o
+}
+
+// checkRuns reports whether a replica runs the stage. One is enough, since the replicas share all tables among them.
+func (o *Overview) checkRuns(stage stream.Stage, statuses []stream.Status, now time.Time) bool {
+	var last time.Time
+	finished := len(statuses) > 0
+	for _, status := range statuses {
+		if status.Updated.After(last) {
+			last = status.Updated
+		}
+		finished = finished && status.State == stream.Finished
+	}
+	if now.Sub(last) <= silenceLimit || finished {
+		return true
+	}
+	cause := "it has not reported on any table yet"
+	if len(statuses) > 0 {
+		cause = fmt.Sprintf("no replica has reported for %s", shortDuration(now.Sub(last)))
+	}
+	o.silentStages = append(o.silentStages, stage)
+	o.Problems = append(o.Problems, problem{Stage: stage, Cause: cause, Remedy: fmt.Sprintf("start it with `redoflow serve %s`, or read its log", stage)})
+	return false
+}
+
+func (o *Overview) assess(status stream.Status, stageRuns bool, now time.Time, maxLag time.Duration) cell {
+	shown := cell{State: status.State, Detail: status.Detail, Replica: status.Replica, Updated: status.Updated}
+	asOf := status.Updated
+	if now.Sub(status.Updated) > silenceLimit && status.State != stream.Finished {
+		if stageRuns {
+			return cell{State: retired, Replica: status.Replica, Updated: status.Updated}
+		}
+		if asOf = now; status.State != stream.Stopped {
+			shown.State, shown.Detail = silent, ""
+		}
+	}
+	behind, known := lag(status, asOf)
+	if known {
+		shown.Lag = new(behind.Seconds())
+	}
+	found := problem{Stage: status.Stage, Table: status.Table.Quoted(), Cause: status.Detail}
+	switch {
+	case shown.State == stream.Stopped:
+		if fault := status.Fault; fault != nil {
+			found.Key, found.Column, found.Position, found.Cause, found.Remedy = fault.Key, fault.Column, fault.Position, fault.Cause, fault.Remedy
+		}
+	case maxLag > 0 && behind > maxLag:
+		found.Cause = fmt.Sprintf("it is %s behind the source, more than %s", shortDuration(behind), shortDuration(maxLag))
+	case shown.State != stream.Waiting:
+		return shown
+	}
+	o.Problems = append(o.Problems, found)
+	return shown
+}
+
+// lag is the age, at a time, of the source's state that a stage has delivered whole.
+func lag(status stream.Status, at time.Time) (behind time.Duration, known bool) {
+	if status.State == stream.Finished {
+		return 0, true
+	}
+	if status.Progress.Cut == 0 {
+		return 0, false
+	}
+	return max(at.Sub(status.Progress.Cut.In(time.UTC)), 0).Round(time.Millisecond), true
+}
+
+func (o *Overview) arrange(captured map[table.Name]cell, targets map[table.Name]map[stream.Stage]cell, sources map[table.Name]table.Name) {
+	add := func(name, source table.Name, cells map[stream.Stage]cell) {
+		added := row{Table: name.Quoted(), State: retired, Stages: cells}
+		if source != name {
+			added.Source = source.Quoted()
+		}
+		for _, shown := range cells {
+			if slices.Index(byUrgency, shown.State) < slices.Index(byUrgency, added.State) {
+				added.State = shown.State
+			}
+		}
+		o.Tables = append(o.Tables, added)
+	}
+	untargeted := maps.Clone(captured)
+	for _, name := range slices.SortedFunc(maps.Keys(targets), table.Name.Compare) {
+		source, known := sources[name]
+		if !known {
+			source = name
+		}
+		if shown, isCaptured := captured[source]; isCaptured {
+			targets[name][stream.Capture] = shown
+		}
+		delete(untargeted, source)
+		add(name, source, targets[name])
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(untargeted), table.Name.Compare) {
+		add(name, name, map[stream.Stage]cell{stream.Capture: untargeted[name]})
+	}
+}

@@ -1,0 +1,117 @@
+package observe
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// String returns a row for each table, with its lag at each stage, and then each problem with its remedy.
+func (o *Overview) String() string {
+	heading := []string{"TABLE", "STATE"}
+	for _, stage := range o.stages {
+		heading = append(heading, strings.ToUpper(string(stage)))
+	}
+	lines := [][]string{append(heading, "")}
+	for _, shown := range o.Tables {
+		lines = append(lines, shown.fields(o.stages))
+	}
+	var out strings.Builder
+	if len(o.Tables) > 0 {
+		writeAligned(&out, lines)
+	} else {
+		fmt.Fprintf(&out, "%s has no tables yet.\n", o.Pipeline)
+	}
+	for _, found := range o.Problems {
+		found.write(&out)
+	}
+	return out.String()
+}
+
+func (r row) fields(stages []stream.Stage) []string {
+	fields := []string{printable(r.Table), string(r.State)}
+	var notes []string
+	if r.Source != "" {
+		notes = append(notes, "from "+r.Source)
+	}
+	for _, stage := range stages {
+		shown, reported := r.Stages[stage]
+		text := "-"
+		switch {
+		case shown.State == stream.Flowing && shown.Lag != nil:
+			text = shortDuration(time.Duration(*shown.Lag * float64(time.Second)))
+		case shown.State != stream.Finished && shown.Lag != nil:
+			text = fmt.Sprintf("%s %s", shown.State, shortDuration(time.Duration(*shown.Lag*float64(time.Second))))
+		case reported:
+			text = string(shown.State)
+		}
+		fields = append(fields, text)
+		// A problem's detail is printed below the table.
+		if shown.Detail != "" && shown.State != stream.Stopped && shown.State != stream.Waiting {
+			notes = append(notes, fmt.Sprintf("%s: %s", stage, shown.Detail))
+		}
+	}
+	return append(fields, printable(strings.Join(notes, "; ")))
+}
+
+func (p problem) write(out *strings.Builder) {
+	title := string(p.Stage)
+	if p.Table != "" {
+		title = p.Table + " in " + title
+	}
+	fmt.Fprintf(out, "\n%s: %s\n", printable(title), printable(p.Cause))
+	var position string
+	if p.Position != (table.Position{}) {
+		position = p.Position.String()
+	}
+	for _, line := range [][2]string{{"Row:", p.Key}, {"Column:", p.Column}, {"Position:", position}, {"Fix:", p.Remedy}} {
+		if line[1] != "" {
+			fmt.Fprintf(out, "  %-9s %s\n", line[0], printable(line[1]))
+		}
+	}
+}
+
+// writeAligned counts a Chinese character as two columns, which text/tabwriter does not.
+func writeAligned(out *strings.Builder, lines [][]string) {
+	widths := make([]int, len(lines[0]))
+	for _, fields := range lines {
+		for i, field := range fields {
+			widths[i] = max(widths[i], runewidth.StringWidth(field))
+		}
+	}
+	for _, fields := range lines {
+		var line string
+		for i, field := range fields {
+			line += runewidth.FillRight(field, widths[i]+2)
+		}
+		fmt.Fprintln(out, strings.TrimRight(line, " "))
+	}
+}
+
+// printable quotes text that would break a line or steer a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.QuoteToGraphic(text)
+	}
+	return text
+}
+
+func shortDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	case d < time.Hour:
+		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
+	case d < day:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
+}
