@@ -1,0 +1,292 @@
+package oraclesim
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/oracle/oraclesim/internal/datum"
+	"github.com/redoflow/redoflow/libs/oracle/statement"
+)
+
+const (
+	user, password = "REDOFLOW", "s3cret-pw"
+	service        = "ORCL"
+	// The host of URL. The name is reserved, so go-ora cannot reach anything by it.
+	nowhere = "oracle.invalid:1521"
+	// begin and rollback stand for calls that the driver makes without SQL.
+	begin, rollback = "BEGIN TRANSACTION", "ROLLBACK"
+)
+
+// URL leads, through Driver, to the database; with Options.PDB, to its root.
+func (db *Database) URL() string { return address(nowhere, service) }
+
+// PDBURL leads inside the PDB.
+func (db *Database) PDBURL() string { return address(nowhere, db.options.PDB) }
+
+func address(host, service string) string {
+	return (&url.URL{Scheme: "oracle", User: url.UserPassword(user, password), Host: host, Path: service}).String()
+}
+
+// request is one round trip. With no SQL it fetches more rows.
+type request struct {
+	SQL   string
+	Binds []string
+	// Decodes says at login that the client brings a converter for the character set.
+	Decodes bool
+}
+
+// national is text that reaches the client in UTF-16, and so passes by its converter.
+type national string
+
+// cursor is the answer to a query. Its strings are in the database's character set.
+type cursor struct {
+	width int
+	// types are go-ora's names for the columns' types, where a reader needs them.
+	types []string
+	// fetch returns the next rows, and whether more may follow.
+	fetch func() (rows [][]any, more bool, err error)
+}
+
+// handler answers a statement. Words are the groups of its pattern. It runs with the database locked.
+type handler func(s *session, words, binds []string) (*cursor, error)
+
+// To teach the simulator a statement, add it to one of these.
+var (
+	fixedStatements = map[string]handler{
+		begin:                  (*session).begin,
+		rollback:               (*session).rollback,
+		statement.SetFormats:   (*session).setFormats,
+		statement.SetTimeZone:  (*session).setTimeZone,
+		statement.Server:       (*session).server,
+		statement.Container:    (*session).container,
+		statement.Identity:     (*session).identity,
+		statement.PDBLogging:   (*session).pdbLogging,
+		statement.Now:          (*session).now,
+		statement.Threads:      (*session).threads,
+		statement.Logs:         (*session).logs,
+		statement.Transactions: (*session).transactions,
+		statement.Retention:    (*session).retention,
+		statement.Privileges:   (*session).privileges,
+		statement.MinerPackage: (*session).minerPackage,
+		statement.AddFirstLog:  (*session).addFirstLog,
+		statement.AddLog:       (*session).addLog,
+		statement.StartMining:  (*session).startMining,
+		statement.EndMining:    (*session).endMining,
+		statement.Tables:       (*session).tables,
+		statement.Table:        describe(describeTable),
+		statement.Columns:      since12(describe(describeColumns)),
+		statement.Columns11g:   describe(describeColumns),
+		statement.Constraints:  describe(describeConstraints),
+		statement.Indexes:      describe(describeIndexes),
+		statement.LogGroups:    describe(describeLogGroups),
+		statement.Objects:      describe(describeObjects),
+		statement.Extents:      describe(describeExtents),
+		statement.CreateText:   describe(describeText),
+	}
+	variableStatements = []struct {
+		pattern *regexp.Regexp
+		handler handler
+	}{
+		{regexp.MustCompile(`(?s)^` + regexp.QuoteMeta(contentsHead) + `(.*)$`), (*session).contents},
+		{template(statement.SetContainer(anyName.Table)), (*session).setContainer},
+		{template(statement.ProbeTable(anyName)), (*session).probeTable},
+		{template(statement.Lock(anyName)), (*session).lockTable},
+		{template(statement.Heartbeat(anyName)), (*session).heartbeat},
+		{regexp.MustCompile(`^SELECT 1 FROM ([\w$]+) WHERE 1 = 0$`), (*session).probeView},
+		{orderedRead, (*session).read},
+		{plainRead, (*session).read},
+		{grammar(`SELECT <name> ?, ?<name> FROM <table>`), (*session).lookup},
+	}
+)
+
+var anyName = parseName(`"<any>"."<any>"`)
+
+// template matches a statement made for anyName, and captures the names that stand in its place.
+func template(text string) *regexp.Regexp {
+	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(text), "<any>", `([^"]+)`) + "$")
+}
+
+type session struct {
+	db    *Database
+	shape oracle.Shape
+	// killed is closed when the session ends.
+	killed           chan struct{}
+	formatted, inUTC bool
+	inTransaction    bool
+	locks            []*table
+	added            []addedLog
+	mining           *mining
+	sql              string
+	cursor           *cursor
+	fault            *Fault
+}
+
+func (db *Database) newSession() *session { return &session{db: db, killed: make(chan struct{})} }
+
+func (s *session) kill() {
+	if s.db.sessions[s] {
+		delete(s.db.sessions, s)
+		close(s.killed)
+	}
+}
+
+func (s *session) close() {
+	defer s.db.lock()()
+	s.kill()
+}
+
+func (s *session) call(ctx context.Context, r request) reply {
+	if r.SQL != "" {
+		s.sql = r.SQL
+	}
+	unlock := s.db.lock()
+	hook := s.db.beforeCall
+	if unlock(); hook != nil {
+		hook(s.sql)
+	}
+	answer, hangs := s.answer(r)
+	if hangs {
+		select {
+		case <-ctx.Done():
+		case <-s.killed:
+		}
+		s.close()
+		return failed(oraError(3113))
+	}
+	return answer
+}
+
+func (s *session) answer(r request) (answer reply, hangs bool) {
+	db := s.db
+	defer db.lock()()
+	if r.SQL != Login && !db.sessions[s] {
+		return failed(oraError(3113)), false
+	}
+	if db.workInBackground(); r.SQL != "" {
+		db.statements++
+		s.cursor, s.fault = nil, db.faultFor(r.SQL)
+	}
+	if s.fault != nil && s.fault.AfterRows == 0 {
+		if !s.fault.Hang && endsSession(s.fault.Code) {
+			s.kill()
+		}
+		return failed(oraError(s.fault.Code)), s.fault.Hang
+	}
+	var err error
+	if r.SQL == Login {
+		err = s.logIn(r)
+	} else if r.SQL != "" {
+		s.cursor, err = s.execute(r.SQL, r.Binds)
+	}
+	if err != nil || s.cursor == nil {
+		return failed(err), false
+	}
+	rows, more, err := s.cursor.fetch()
+	if err != nil {
+		return failed(err), false
+	}
+	if s.fault != nil {
+		rows = rows[:min(len(rows), s.fault.AfterRows)]
+		if s.fault.AfterRows -= len(rows); !more {
+			s.fault.AfterRows, more = 0, true
+		}
+	}
+	return reply{Width: s.cursor.width, Types: s.cursor.types, Rows: rows, More: more}, false
+}
+
+func (s *session) logIn(r request) error {
+	db := s.db
+	login, err := url.Parse(r.Binds[0])
+	if err != nil {
+		return oraError(12514)
+	}
+	given, _ := login.User.Password()
+	switch wanted := strings.Trim(login.Path, "/"); {
+	case db.down:
+		return oraError(1034)
+	case wanted != service && (wanted != db.options.PDB || wanted == ""):
+		return oraError(12514)
+	case db.options.Charset == "ZHS32GB18030" && !r.Decodes:
+		return fmt.Errorf("the server use charset with id: %d which is not supported by the driver", charsetIDs[db.options.Charset])
+	case !strings.EqualFold(login.User.Username(), user) || given != password:
+		return oraError(1017)
+	case wanted != service:
+		s.shape = oracle.Pluggable
+	case db.options.PDB != "":
+		s.shape = oracle.Root
+	}
+	db.sessions[s] = true
+	return nil
+}
+
+var placeholder = regexp.MustCompile(`'[^']*'|"[^"]*"|:\d+`)
+
+func (s *session) execute(sql string, binds []string) (*cursor, error) {
+	count := 0
+	for _, word := range placeholder.FindAllString(sql, -1) {
+		if word[0] != ':' {
+			continue
+		}
+		if count++; word != ":"+strconv.Itoa(count) {
+			return nil, unknown("placeholders that are out of order, as go-ora binds by position: " + sql)
+		}
+	}
+	if count != len(binds) {
+		return nil, oraError(1008)
+	}
+	if err := s.db.checkViews(sql); err != nil {
+		return nil, err
+	}
+	if handle, known := fixedStatements[sql]; known {
+		return handle(s, nil, binds)
+	}
+	for _, form := range variableStatements {
+		if m := form.pattern.FindStringSubmatch(sql); m != nil {
+			return form.handler(s, m[1:], binds)
+		}
+	}
+	return nil, unknown("this statement: " + sql)
+}
+
+// answerRow turns Go values into go-ora's: numbers are strings, and empty text is NULL.
+func (db *Database) answerRow(values ...any) []any {
+	row := make([]any, len(values), len(values)+2)
+	for i, v := range values {
+		switch v := v.(type) {
+		case int:
+			row[i] = strconv.Itoa(v)
+		case uint64:
+			row[i] = strconv.FormatUint(v, 10)
+		case bool:
+			row[i] = choose(v, "1", "0")
+		case string:
+			if v != "" {
+				row[i] = datum.Encode(db.charset, v)
+			}
+		default:
+			row[i] = v
+		}
+	}
+	return row
+}
+
+// rows answers a query all at once.
+func (s *session) rows(rows ...[]any) (*cursor, error) {
+	width := 1
+	for i, row := range rows {
+		rows[i], width = s.db.answerRow(row...), len(row)
+	}
+	return &cursor{width: width, fetch: func() ([][]any, bool, error) { return rows, false, nil }}, nil
+}
+
+func choose[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
