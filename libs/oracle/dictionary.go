@@ -52,6 +52,18 @@ type Table struct {
 	Constraints []Index
 	// Indexes are those over plain columns, the constraints' own included.
 	Indexes []Index
+	// ForeignKeys are the enabled ones.
+	ForeignKeys []ForeignKey
+	// Tablespace is empty for a partitioned or index-organized table.
+	Tablespace string
+}
+
+// ForeignKey is a reference to another table.
+type ForeignKey struct {
+	Name           string
+	Parent         table.Name
+	DeleteCascades bool
+	Columns        []string
 }
 
 // Column is a column as the dictionary has it.
@@ -78,6 +90,7 @@ func (s *Session) Describe(ctx context.Context, name table.Name) (*Table, error)
 	doing, args := "describe "+name.String(), []any{name.Owner, name.Table}
 	err := s.queryOne(ctx, doing, statement.Table, args, func(r *record) {
 		t.Rows, t.IndexOrganized, t.NoLogging, t.Object, t.LastDDL = int64(r.uint()), r.is("IOT"), r.is("NO"), r.uint(), r.time()
+		t.Tablespace = r.text()
 	})
 	if err != nil {
 		return nil, orNoTable(name, err)
@@ -94,6 +107,7 @@ func (s *Session) Describe(ctx context.Context, name table.Name) (*Table, error)
 		{columns, args, func(r *record) { t.Columns = append(t.Columns, readColumn(r)) }},
 		{statement.Constraints, args, func(r *record) { t.Constraints = readIndexColumn(t.Constraints, r) }},
 		{statement.Indexes, args, func(r *record) { t.Indexes = readIndexColumn(t.Indexes, r) }},
+		{statement.ForeignKeys, args, t.readForeignKeyColumn},
 		{statement.LogGroups, args, func(r *record) { t.Logging = max(t.Logging, logGroups[r.text()]) }},
 		{statement.Objects, slices.Concat(args, args), func(r *record) { t.Objects = append(t.Objects, r.uint()) }},
 	} {
@@ -161,6 +175,15 @@ func readIndexColumn(indexes []Index, r *record) []Index {
 	last := &indexes[len(indexes)-1]
 	last.Columns = append(last.Columns, r.text())
 	return indexes
+}
+
+func (t *Table) readForeignKeyColumn(r *record) {
+	key := ForeignKey{Name: r.text(), Parent: table.Name{Owner: r.text(), Table: r.text()}, DeleteCascades: r.is("CASCADE")}
+	if len(t.ForeignKeys) == 0 || t.ForeignKeys[len(t.ForeignKeys)-1].Name != key.Name {
+		t.ForeignKeys = append(t.ForeignKeys, key)
+	}
+	last := &t.ForeignKeys[len(t.ForeignKeys)-1]
+	last.Columns = append(last.Columns, r.text())
 }
 
 // Definition returns the captured columns, with ids that count from 1. Its key is the primary key,

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,8 @@ type Filter struct {
 	Owners []string
 	// Skip leaves out, in each thread named, the rows before an address.
 	Skip []Address
+	// SkipThrough, if set, is the highest SCN of a row that Skip leaves out.
+	SkipThrough uint64
 }
 
 // Address is a place in one thread's redo.
@@ -126,7 +129,7 @@ func (s *Session) contentsQuery(filter Filter) (statement.Contents, []any) {
 		}
 	}
 	for _, address := range filter.Skip {
-		args = append(args, int64(address.Thread), address.RSID)
+		args = append(args, int64(address.Thread), address.RSID, int64(cmp.Or(filter.SkipThrough, filter.Last)))
 	}
 	return query, args
 }

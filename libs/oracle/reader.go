@@ -63,7 +63,7 @@ func (r *Reader) ByKey(ctx context.Context, s *Session, scn uint64, chunk KeyRan
 	return r.read(ctx, s, scn, query, args, visit)
 }
 
-// ByRowID reads a chunk in no particular order. The zero RowIDRange is the whole table.
+// ByRowID reads a chunk in the order of its ROWIDs. The zero RowIDRange is the whole table.
 func (r *Reader) ByRowID(ctx context.Context, s *Session, scn uint64, chunk RowIDRange, visit func(table.Row) error) error {
 	var args []any
 	for _, bound := range []string{chunk.From, chunk.Before} {
@@ -71,7 +71,7 @@ func (r *Reader) ByRowID(ctx context.Context, s *Session, scn uint64, chunk RowI
 			args = append(args, bound)
 		}
 	}
-	return r.read(ctx, s, scn, statement.Read{FromRowID: chunk.From != "", BeforeRowID: chunk.Before != ""}, args, visit)
+	return r.read(ctx, s, scn, statement.Read{FromRowID: chunk.From != "", BeforeRowID: chunk.Before != "", ByRowID: true}, args, visit)
 }
 
 // RowByKey returns the row with that key, or nil.

@@ -173,6 +173,7 @@ func (db *Database) logDDL(text string, l *layout, truncates bool) uint64 {
 
 var (
 	constraintPart = grammar(`(?:CONSTRAINT <name> )?(PRIMARY KEY|UNIQUE) ?\((.*)\)`)
+	foreignKeyPart = grammar(`(?:CONSTRAINT <name> )?FOREIGN KEY ?\((.*?)\) ?REFERENCES <table>(?: ?\(.*\))?( ON DELETE CASCADE)?`)
 	columnPart     = grammar(`<name> (.+?)( (?:GENERATED ALWAYS )?AS ?\(.*\)(?: VIRTUAL)?)?(?: DEFAULT ('[^']*'|\S+))?( NOT NULL)?(?: (PRIMARY KEY|UNIQUE))?`)
 	listItem       = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\([^)]*\)|[^,])+`)
 )
@@ -182,6 +183,12 @@ func (db *Database) addParts(l *layout, words []string) {
 	for _, part := range listItem.FindAllString(words[0], -1) {
 		if m := constraintPart.FindStringSubmatch(part); m != nil {
 			db.addConstraint(l, m[1], m[2], m[3])
+			continue
+		}
+		if m := foreignKeyPart.FindStringSubmatch(part); m != nil {
+			db.addConstraint(l, m[1], "R", m[2])
+			key := &l.indexes[len(l.indexes)-1]
+			key.parent, key.cascades = db.table(parseName(m[3]).String()), m[4] != ""
 			continue
 		}
 		c, constraint := parseColumn(part)

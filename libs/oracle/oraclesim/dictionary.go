@@ -41,7 +41,7 @@ func describe(rows func(*Database, *table) [][]any) handler {
 }
 
 func describeTable(db *Database, t *table) [][]any {
-	return [][]any{{t.estimate(), nil, yesNo(!t.noLogging), t.object, db.date(t.lastDDL)}}
+	return [][]any{{t.estimate(), nil, yesNo(!t.noLogging), t.object, db.date(t.lastDDL), "USERS"}}
 }
 
 func describeObjects(_ *Database, t *table) [][]any { return [][]any{{t.object}} }
@@ -85,8 +85,19 @@ func describeIndexes(_ *Database, t *table) [][]any {
 func (t *table) indexRows(kind func(index) string) (rows [][]any) {
 	for _, index := range slices.SortedFunc(slices.Values(t.indexes), func(a, b index) int { return strings.Compare(a.name, b.name) }) {
 		for _, c := range t.columnsOf(index) {
-			if kind(index) != "" {
+			if kind(index) != "" && index.kind != "R" {
 				rows = append(rows, []any{index.name, kind(index), c.name})
+			}
+		}
+	}
+	return rows
+}
+
+func describeForeignKeys(_ *Database, t *table) (rows [][]any) {
+	for _, key := range t.indexes {
+		for _, c := range t.columnsOf(key) {
+			if key.kind == "R" {
+				rows = append(rows, []any{key.name, key.parent.owner, key.parent.name, choose(key.cascades, "CASCADE", "NO ACTION"), c.name})
 			}
 		}
 	}

@@ -19,6 +19,8 @@ type thread struct {
 	enabled, closed uint64
 	lastRedo        uint64
 	purged          int
+	// backup holds what PurgeLogs deleted.
+	backup []*log
 }
 
 type log struct {
@@ -114,8 +116,18 @@ func (db *Database) PurgeLogs(before uint64) {
 	defer db.lock()()
 	for _, t := range db.threads {
 		for t.logs[0].next <= before && !t.logs[0].isOnline() {
+			t.backup = append(t.backup, t.logs[0])
 			t.purge(1)
 		}
+	}
+}
+
+// RestoreLogs undoes PurgeLogs and BreakFiles.
+func (db *Database) RestoreLogs() {
+	defer db.lock()()
+	db.broken = nil
+	for _, t := range db.threads {
+		t.logs, t.backup = append(t.backup, t.logs...), nil
 	}
 }
 

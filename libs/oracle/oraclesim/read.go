@@ -17,10 +17,10 @@ import (
 	"github.com/redoflow/redoflow/libs/value"
 )
 
-const flashback = `SELECT (.+) FROM "([^"]+)"\."([^"]+)" AS OF SCN :1 T(?: WHERE (.+))?`
+const flashback = `SELECT (.+) FROM "([^"]+)"\."([^"]+)" AS OF SCN :1 T(?: WHERE (.+?))?`
 
 var (
-	plainRead    = regexp.MustCompile(`^` + flashback + `()$`)
+	plainRead    = regexp.MustCompile(`^` + flashback + `(?: ORDER BY (T\.ROWID))?$`)
 	orderedRead  = regexp.MustCompile(`^SELECT \* FROM \(` + flashback + ` ORDER BY (.+)\) WHERE ROWNUM <= :\d+$`)
 	selectedItem = regexp.MustCompile(`^(?:(TO_CHAR)\()?T\."([^"]+)"(?:(?:, '([^']+)')?\))? C\d+(?:, |$)`)
 	quotedName   = regexp.MustCompile(`"([^"]+)"`)
@@ -95,9 +95,13 @@ func (s *session) read(words, binds []string) (*cursor, error) {
 		return nil, unknown(err.Error())
 	}
 	var rows []foundRow
-	if order == "" {
+	switch order {
+	case "T.ROWID":
 		rows, err = s.db.filter(t, scn, terms)
-	} else {
+	case "": // No order is promised.
+		rows, err = s.db.filter(t, scn, terms)
+		slices.Reverse(rows)
+	default:
 		limit, _ := strconv.Atoi(binds[len(binds)-1])
 		rows, err = s.db.keyRange(t, scn, terms, order)
 		rows = rows[:min(limit, len(rows))]
@@ -132,7 +136,7 @@ func (t *table) scan(slots []*slot, scn uint64) (rows []foundRow) {
 	return rows
 }
 
-// filter returns rows last first, since a query without ORDER BY promises no order.
+// filter returns rows in the order of their ROWIDs.
 func (db *Database) filter(t *table, scn uint64, terms []condition.Node) ([]foundRow, error) {
 	wanted, err := db.compile(t, terms)
 	if err != nil {
@@ -160,9 +164,7 @@ func (db *Database) filter(t *table, scn uint64, terms []condition.Node) ([]foun
 	if rows := among(t.byKey[key]); len(rows) > 0 { // Today's index usually finds the row of an earlier SCN too.
 		return rows, nil
 	}
-	rows := among(t.slots[from:max(from, before)])
-	slices.Reverse(rows)
-	return rows, nil
+	return among(t.slots[from:max(from, before)]), nil
 }
 
 // keyRange takes each term for a lower or an upper bound of the order.

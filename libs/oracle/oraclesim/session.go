@@ -83,6 +83,7 @@ var (
 		statement.Columns11g:   describe(describeColumns),
 		statement.Constraints:  describe(describeConstraints),
 		statement.Indexes:      describe(describeIndexes),
+		statement.ForeignKeys:  describe(describeForeignKeys),
 		statement.LogGroups:    describe(describeLogGroups),
 		statement.Objects:      describe(describeObjects),
 		statement.Extents:      describe(describeExtents),

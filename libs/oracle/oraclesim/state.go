@@ -89,7 +89,11 @@ func (s *session) pdbLogging(_, _ []string) (*cursor, error) {
 }
 
 func (s *session) now(_, _ []string) (*cursor, error) {
-	return s.rows([]any{s.db.currentSCN(), s.db.now().Format(" 2006-01-02 15:04:05.000000000 -07:00")})
+	scn := s.db.currentSCN()
+	if s.db.springs(SharedSCNs, 8) { // The next commit may take it.
+		s.db.sealed--
+	}
+	return s.rows([]any{scn, s.db.now().Format(" 2006-01-02 15:04:05.000000000 -07:00")})
 }
 
 func (s *session) threads(_, _ []string) (*cursor, error) {

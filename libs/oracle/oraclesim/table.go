@@ -39,9 +39,11 @@ func (c column) of(row image) string {
 
 type index struct {
 	name string
-	// kind is P or U for a constraint, else UNIQUE or NONUNIQUE.
-	kind  string
-	cells []int
+	// kind is P or U for a key, R for a foreign key, which is not enforced, else UNIQUE or NONUNIQUE.
+	kind     string
+	cells    []int
+	parent   *table
+	cascades bool
 }
 
 func (i index) isConstraint() bool { return i.kind == "P" || i.kind == "U" }
@@ -175,7 +177,6 @@ type table struct {
 // slot is the place of a row, which a ROWID names. It is used again after a delete or a rollback.
 type slot struct {
 	rowID     string
-	number    int
 	committed *version
 	owner     *Txn
 	pending   image
@@ -216,7 +217,7 @@ func (t *table) allocate() *slot {
 		t.free = t.free[:last]
 		return s
 	}
-	s := &slot{rowID: t.rowID(len(t.slots)), number: len(t.slots)}
+	s := &slot{rowID: t.rowID(len(t.slots))}
 	t.slots = append(t.slots, s)
 	return s
 }

@@ -73,7 +73,7 @@ OPTIONS => SYS.DBMS_LOGMNR.DICT_FROM_ONLINE_CATALOG + SYS.DBMS_LOGMNR.NO_ROWID_I
 )
 
 // Contents is the query for mined rows. Its binds are the first and last SCN; the PDB, if ByPDB
-// (which needs 12c); each owner; and for each thread to skip in, its number and an RS_ID.
+// (which needs 12c); each owner; and for each thread to skip in, its number, an RS_ID and an SCN.
 type Contents struct {
 	ByPDB         bool
 	Owners, Skips int
@@ -97,7 +97,8 @@ WHERE SCN >= ` + bind.next() + " AND SCN <= " + bind.next()
 		text += "))"
 	}
 	for range c.Skips {
-		text += "\nAND (" + damaged + " OR THREAD# <> " + bind.next() + " OR RS_ID >= " + bind.next() + " OR RS_ID = '" + NoAddress + "')"
+		text += "\nAND (" + damaged + " OR THREAD# <> " + bind.next() + " OR RS_ID >= " + bind.next() +
+			" OR SCN > " + bind.next() + " OR RS_ID = '" + NoAddress + "')"
 	}
 	return text
 }
@@ -110,7 +111,7 @@ WHERE t.TEMPORARY = 'N' AND t.NESTED = 'NO' AND t.SECONDARY = 'N' AND t.DROPPED 
 AND t.OWNER NOT IN ('SYS', 'SYSTEM', 'APPQOSSYS', 'AUDSYS', 'CTXSYS', 'DBSFWUSER', 'DBSNMP', 'DVSYS', 'GSMADMIN_INTERNAL',
 'LBACSYS', 'MDSYS', 'OJVMSYS', 'OLAPSYS', 'ORDDATA', 'ORDSYS', 'OUTLN', 'RDSADMIN', 'VECSYS', 'WMSYS', 'XDB')
 AND NOT EXISTS (SELECT 1 FROM DBA_EXTERNAL_TABLES e WHERE e.OWNER = t.OWNER AND e.TABLE_NAME = t.TABLE_NAME)`
-	Table = `SELECT t.NUM_ROWS, t.IOT_TYPE, t.LOGGING, o.OBJECT_ID, o.LAST_DDL_TIME FROM DBA_TABLES t
+	Table = `SELECT t.NUM_ROWS, t.IOT_TYPE, t.LOGGING, o.OBJECT_ID, o.LAST_DDL_TIME, t.TABLESPACE_NAME FROM DBA_TABLES t
 JOIN DBA_OBJECTS o ON o.OWNER = t.OWNER AND o.OBJECT_NAME = t.TABLE_NAME AND o.OBJECT_TYPE = 'TABLE'
 WHERE t.OWNER = :1 AND t.TABLE_NAME = :2`
 	columnsHead = `SELECT COLUMN_NAME, DATA_TYPE_OWNER, DATA_TYPE, DATA_LENGTH, DATA_PRECISION, DATA_SCALE, CHAR_LENGTH, CHAR_USED,
@@ -127,6 +128,11 @@ ORDER BY c.CONSTRAINT_NAME, k.POSITION`
 JOIN DBA_IND_COLUMNS k ON k.INDEX_OWNER = i.OWNER AND k.INDEX_NAME = i.INDEX_NAME
 WHERE i.TABLE_OWNER = :1 AND i.TABLE_NAME = :2 AND i.INDEX_TYPE IN ('NORMAL', 'NORMAL/REV', 'BITMAP', 'IOT - TOP')
 ORDER BY i.INDEX_NAME, k.COLUMN_POSITION`
+	ForeignKeys = `SELECT c.CONSTRAINT_NAME, p.OWNER, p.TABLE_NAME, c.DELETE_RULE, k.COLUMN_NAME FROM DBA_CONSTRAINTS c
+JOIN DBA_CONSTRAINTS p ON p.OWNER = c.R_OWNER AND p.CONSTRAINT_NAME = c.R_CONSTRAINT_NAME
+JOIN DBA_CONS_COLUMNS k ON k.OWNER = c.OWNER AND k.CONSTRAINT_NAME = c.CONSTRAINT_NAME
+WHERE c.OWNER = :1 AND c.TABLE_NAME = :2 AND c.CONSTRAINT_TYPE = 'R' AND c.STATUS = 'ENABLED'
+ORDER BY c.CONSTRAINT_NAME, k.POSITION`
 	LogGroups = `SELECT LOG_GROUP_TYPE FROM DBA_LOG_GROUPS WHERE OWNER = :1 AND TABLE_NAME = :2`
 	// Objects takes the owner and name twice. The second half finds the index that holds an index-organized table.
 	Objects = `SELECT OBJECT_ID FROM DBA_OBJECTS WHERE OWNER = :1 AND OBJECT_NAME = :2 AND OBJECT_TYPE LIKE 'TABLE%'
@@ -185,6 +191,8 @@ type Read struct {
 	Equal, After, Through bool
 	// AtRowID selects one row. FromRowID is inclusive, and BeforeRowID is not.
 	AtRowID, FromRowID, BeforeRowID bool
+	// ByRowID orders by ROWID.
+	ByRowID bool
 	// Limited orders by key, and binds the most rows to return.
 	Limited bool
 }
@@ -198,6 +206,9 @@ func (r Read) String() string {
 	text := "SELECT " + strings.Join(columns, ", ") + " FROM " + QuoteTable(r.Table.Name) + " AS OF SCN " + bind.next() + " T"
 	if conditions := r.conditions(&bind); len(conditions) > 0 {
 		text += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	if r.ByRowID {
+		return text + " ORDER BY T.ROWID"
 	}
 	if !r.Limited {
 		return text
