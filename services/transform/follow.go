@@ -19,8 +19,7 @@ func (t *service) follow(ctx context.Context, feed *stream.Feed, w *stream.Write
 		if err != nil {
 			return err
 		}
-		// What is read again after a crash may have a definition that today's rules were not written for.
-		if n := len(batch.Events); n > 0 && batch.Mark == nil && w.Last().After(batch.Events[n-1].Position) {
+		if t.isSpent(batch, w) {
 			feed.Done(batch.Progress)
 			continue
 		}
@@ -44,6 +43,19 @@ func (t *service) follow(ctx context.Context, feed *stream.Feed, w *stream.Write
 			return nil
 		}
 	}
+}
+
+// isSpent reports whether a batch that is read again after a crash has nothing left to give.
+// It may have a definition that today's rules were not written for.
+func (t *service) isSpent(batch *stream.Batch, w *stream.Writer) bool {
+	if batch.Mark != nil || len(batch.Events) == 0 {
+		return false
+	}
+	if last := batch.Events[len(batch.Events)-1].Position; last != w.Last() {
+		return w.Last().After(last)
+	}
+	_, err := t.rules.Compile(batch.Def, w.Table())
+	return err != nil
 }
 
 func (t *service) compile(ctx context.Context, source *table.Definition, w *stream.Writer) (*rules.Plan, error) {
