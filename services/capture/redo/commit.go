@@ -81,7 +81,7 @@ type Step struct {
 	hasUndo bool
 	// rows counts the rows, and inserts and deletes those of these kinds.
 	rows, inserts, deletes int
-	undone  *cancellations
+	undone                 *cancellations
 }
 
 // MayPassKeys reports whether one of the step's rows may take a key that another gives up.

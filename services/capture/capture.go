@@ -1,0 +1,37 @@
+// Package capture reads a source's committed changes, and publishes them to the raw topics.
+package capture
+
+import (
+	"context"
+	"log/slog"
+
+	"go.uber.org/fx"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/services/capture/publish"
+)
+
+// Module provides the capture service.
+var Module = fx.Module("capture", fx.Provide(fx.Annotate(newService, fx.ResultTags(`group:"services"`))))
+
+type (
+	// Inspection holds a source's definitions as they would be published, sample rows, and findings.
+	Inspection = publish.Inspection
+	// Finding is something about the source that will or may get in the way.
+	Finding = publish.Finding
+)
+
+// Inspect looks at the source and changes nothing. It reads up to sampleRows rows of each table.
+func Inspect(ctx context.Context, s *settings.Settings, sampleRows int) (*Inspection, error) {
+	return sourceOf(s).inspect(ctx, s, sampleRows)
+}
+
+func newService(s *settings.Settings, log *slog.Logger, pipeline *stream.Pipeline) (stream.Service, error) {
+	from := sourceOf(s)
+	target := publish.Target{Settings: s, Pipeline: pipeline, Log: log.With("service", stream.Capture)}
+	run := func(ctx context.Context) error {
+		return pipeline.Lead(ctx, stream.Capture, func(ctx context.Context) error { return from.run(ctx, target) })
+	}
+	return stream.Service{Stage: stream.Capture, Run: run}, from.check(s)
+}

@@ -1,0 +1,182 @@
+package dump
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/publish"
+	"github.com/redoflow/redoflow/services/capture/redo"
+)
+
+const (
+	concurrentSnapshots = 4
+	snapshotBatchSize   = 2 << 20
+)
+
+// outage marks an error of the target, which another attempt may cure. An error in the dump's files would come again.
+type outage struct{ error }
+
+func (o outage) Unwrap() error { return o.error }
+
+func asOutage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return outage{err}
+}
+
+// Run publishes the dump that the target's settings name, less what the topics already hold.
+// It returns the tables that stopped. An error in the dump's files is permanent.
+func Run(ctx context.Context, target publish.Target) (stopped []table.Name, err error) {
+	d, err := Open(target.Settings, target.Log)
+	if err == nil {
+		stopped, err = d.run(ctx, target)
+	}
+	if _, passing := errors.AsType[outage](err); err == nil || passing || ctx.Err() != nil {
+		return stopped, err
+	}
+	return nil, retry.Permanent(err)
+}
+
+func (d *Dump) run(ctx context.Context, target publish.Target) (stopped []table.Name, err error) {
+	files, err := d.snapshotFiles()
+	if err != nil {
+		return nil, err
+	}
+	start, err := d.start()
+	if err != nil {
+		return nil, err
+	}
+	target.File, target.Origin.Repeatable = d.redoPath, true
+	if target.Origin.Source, err = d.identity(files); err != nil {
+		return nil, err
+	}
+	if len(d.catalog.Tables()) == 0 {
+		d.log.Warn("the dump starts with no table to capture", "schema", d.schemaPath())
+	}
+	faults, err := d.publishSnapshots(ctx, target, files, start)
+	if err != nil {
+		return nil, err
+	}
+	var tables []publish.Table
+	for _, t := range d.catalog.Tables() {
+		if fault := faults[t.Name]; fault != nil {
+			target.Stop(fault)
+			stopped = append(stopped, t.Name)
+		} else {
+			tables = append(tables, publish.Table{Name: t.Name, Since: start})
+		}
+	}
+	captures := func(name table.Name) bool { return faults[name] == nil && d.settings.Source.Captures(name) }
+	publisher := publish.New(target, d.catalog, start, captures)
+	defer publisher.Close()
+	// The rules are checked at the seal, against the definitions in the first watermarks.
+	if err = publisher.Open(ctx, tables...); err == nil {
+		err = publisher.Flush(ctx)
+	}
+	if err == nil {
+		err = target.Pipeline.Seal(ctx)
+	}
+	if err != nil {
+		return nil, outage{err}
+	}
+	var reached uint64
+	err = d.eachCommit(ctx, captures, func(commit *redo.Commit) error {
+		reached = commit.SCN
+		return asOutage(publisher.Commit(ctx, commit))
+	})
+	if err != nil {
+		return nil, err
+	}
+	publisher.Reach(reached)
+	if err := publisher.Finish(ctx); err != nil {
+		return nil, outage{err}
+	}
+	for _, stop := range publisher.Stops() {
+		stopped = append(stopped, stop.Table)
+	}
+	return stopped, nil
+}
+
+// publishSnapshots returns the faults of the tables whose snapshots it could not finish.
+func (d *Dump) publishSnapshots(ctx context.Context, target publish.Target, files []snapshotFile, start table.Instant) (map[table.Name]*table.Fault, error) {
+	var mu sync.Mutex
+	faults := map[table.Name]*table.Fault{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentSnapshots)
+	for _, file := range files {
+		source := d.catalog.Definition(file.table)
+		if source == nil {
+			continue
+		}
+		def, fault := publish.Define(d.settings, source)
+		if fault != nil {
+			continue // The publisher reports it.
+		}
+		group.Go(func() error {
+			err := d.publishSnapshot(ctx, target, file.path, def, start)
+			if fault := table.AsFault(err); fault != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				faults[def.Name], err = fault, nil
+			}
+			return err
+		})
+	}
+	return faults, group.Wait()
+}
+
+func (d *Dump) publishSnapshot(ctx context.Context, target publish.Target, path string, def *table.Definition, start table.Instant) error {
+	rows, err := d.openSnapshot(path, def)
+	if err != nil {
+		return err
+	}
+	defer rows.close()
+	snapshot, err := target.OpenSnapshot(ctx, def, publish.Table{Name: def.Name, Since: start})
+	if err != nil || snapshot.IsPassed() {
+		return asOutage(err)
+	}
+	// One batch is written while the next is read.
+	var writing errgroup.Group
+	for first := uint64(0); ; {
+		batch, failed, end := rows.readBatch()
+		if err := writing.Wait(); err != nil {
+			return outage{err}
+		}
+		fault, from := table.AsFault(end), first
+		if end != nil && fault == nil && !errors.Is(end, io.EOF) {
+			return end
+		}
+		writing.Go(func() error {
+			if err := snapshot.Write(ctx, 0, from, batch); err != nil || fault == nil {
+				return err
+			}
+			return snapshot.Reject(ctx, from+uint64(len(batch)), failed, fault)
+		})
+		if errors.Is(end, io.EOF) {
+			return asOutage(writing.Wait())
+		}
+		if first += uint64(len(batch)); fault != nil {
+			first++
+		}
+	}
+}
+
+// readBatch returns the next rows, with the error that ended them early and the row that it concerns.
+func (r *snapshotReader) readBatch() (batch []table.Row, failed table.Row, err error) {
+	const rowOverhead, valueSize = 256, 32
+	for held := 0; held < snapshotBatchSize; {
+		row, size, err := r.read()
+		if err != nil {
+			return batch, row, err
+		}
+		batch, held = append(batch, row), held+size+rowOverhead+valueSize*len(row)
+	}
+	return batch, nil, nil
+}

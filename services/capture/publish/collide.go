@@ -1,0 +1,110 @@
+package publish
+
+import (
+	"errors"
+	"hash/fnv"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/redo"
+	"github.com/redoflow/redoflow/services/capture/spill"
+)
+
+// What a change does to a key.
+const (
+	leaves byte = iota
+	takes
+)
+
+var errFound = errors.New("found")
+
+// keysCollide reports whether two rows have one key for a moment, as in UPDATE t SET id = id + 1.
+// Events in the order of the redo would then overwrite one row with the other.
+func keysCollide(def *table.Definition, each changes, space spill.Space) (bool, error) {
+	// Only a key that is newly taken can be held twice, and then its other holder must go later.
+	taken := false
+	err := each(func(change *redo.Change) error {
+		if change.Fault != nil {
+			return nil
+		}
+		moves := changesKey(def, change)
+		if taken && (moves || change.Op == table.Delete) {
+			return errFound
+		}
+		taken = taken || moves || change.Op == table.Insert
+		return nil
+	})
+	if !errors.Is(err, errFound) {
+		return false, err
+	}
+	uses := space.NewSorter()
+	defer uses.Close()
+	if err := listKeyUses(def, each, uses); err != nil {
+		return false, err
+	}
+	if err = uses.Each(new(keyHolder).follow); errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+// listKeyUses adds a record for each time that a row leaves or takes a key. An update does both.
+func listKeyUses(def *table.Definition, each changes, uses *spill.Sorter) error {
+	var ordinal uint64
+	var key, record []byte
+	return each(func(change *redo.Change) error {
+		ordinal++
+		for use, row := range [...]table.Row{leaves: change.Before, takes: change.After} {
+			if row == nil || change.Fault != nil {
+				continue
+			}
+			key = def.AppendKey(key[:0], row)
+			record = append(spill.AppendNumber(spill.AppendText(record[:0], key), ordinal), byte(use))
+			record = spill.AppendNumber(spill.AppendText(record, change.RowID), fingerprint(def, row, &key))
+			if err := uses.Add(record); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// fingerprint tells rows apart where ROWIDs are missing. It is 0 if the row lacks a value that is usually logged.
+func fingerprint(def *table.Definition, row table.Row, scratch *[]byte) uint64 {
+	*scratch = (*scratch)[:0]
+	for place, v := range row {
+		switch {
+		case def.Columns[place].Type.IsUnbounded():
+		case v.IsAbsent():
+			return 0
+		default:
+			*scratch = v.AppendBinary(*scratch)
+		}
+	}
+	hash := fnv.New64a()
+	hash.Write(*scratch)
+	return hash.Sum64() | 1
+}
+
+// keyHolder follows the uses of one key after another.
+type keyHolder struct {
+	key         string
+	held        bool
+	rowID       string
+	fingerprint uint64
+}
+
+func (h *keyHolder) follow(record string) error {
+	fields := spill.Fields(record)
+	key, _, use, rowID, image := fields.Text(), fields.Number(), fields.Byte(), fields.Text(), fields.Number()
+	if h.held && key == h.key {
+		isOther := rowID != h.rowID
+		if rowID == "" || h.rowID == "" {
+			isOther = image != h.fingerprint && image != 0 && h.fingerprint != 0
+		}
+		if use == takes || isOther {
+			return errFound
+		}
+	}
+	*h = keyHolder{key, use == takes, rowID, image}
+	return nil
+}

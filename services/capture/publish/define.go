@@ -1,0 +1,93 @@
+package publish
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Define returns the definition under which a source table is published: less its exclude_columns,
+// and with the key that the settings name if it has none of its own.
+func Define(s *settings.Settings, source *table.Definition) (*table.Definition, *table.Fault) {
+	own := s.Tables.For(source.Name)
+	def := source
+	if len(own.ExcludeColumns) > 0 {
+		var fault *table.Fault
+		if def, fault = exclude(source, own.ExcludeColumns); fault != nil {
+			return nil, fault
+		}
+	}
+	for _, column := range def.Columns {
+		if column.Type.Base == value.Unsupported {
+			return nil, &table.Fault{
+				Table: def.Name, Column: column.Name, Cause: fmt.Sprintf("values of type %s cannot be captured", column.Type),
+				Remedy: "list the column in the table's exclude_columns, or leave the table out with source.exclude",
+			}
+		}
+	}
+	if len(own.Key) == 0 || len(def.Key) > 0 {
+		return def, nil
+	}
+	def = def.Clone()
+	def.KeyUnproven = true
+	for _, typed := range own.Key {
+		place := Find(def, typed)
+		switch {
+		case place < 0:
+			return nil, &table.Fault{
+				Table: def.Name, Remedy: "correct the table's key in the settings",
+				Cause: fmt.Sprintf("the key names %s, which is not a captured column%s", value.Quote(typed), suggest.DidYouMean(typed, def.ColumnNames())),
+			}
+		case def.Columns[place].Type.IsUnbounded():
+			return nil, &table.Fault{
+				Table: def.Name, Column: def.Columns[place].Name, Remedy: "name other columns as the table's key",
+				Cause: fmt.Sprintf("a %s cannot be part of a key, as the redo does not show its old value", def.Columns[place].Type),
+			}
+		case !slices.Contains(def.Key, place):
+			def.Key = append(def.Key, place)
+		}
+	}
+	return def, nil
+}
+
+// Find returns the place of the column that a user typed, exactly or as SQL would fold it, or -1.
+func Find(def *table.Definition, typed string) int {
+	if place := def.Find(typed); place >= 0 {
+		return place
+	}
+	return def.Find(table.Fold(typed))
+}
+
+// exclude passes over names that the table lacks, since one section of the settings may cover many tables.
+func exclude(source *table.Definition, names []string) (*table.Definition, *table.Fault) {
+	def := source.Clone()
+	def.Columns, def.Indexes = nil, nil
+	for place, column := range source.Columns {
+		switch {
+		case !slices.ContainsFunc(names, func(typed string) bool { return Find(source, typed) == place }):
+			def.Columns = append(def.Columns, column)
+		case slices.Contains(source.Key, place):
+			return nil, &table.Fault{Table: def.Name, Column: column.Name, Cause: "a column of the key cannot be excluded", Remedy: "take it out of exclude_columns"}
+		}
+	}
+	if len(def.Columns) == 0 {
+		return nil, &table.Fault{Table: def.Name, Cause: "exclude_columns leaves no column", Remedy: "leave the table out with source.exclude"}
+	}
+	moved := func(places []int) (now []int) {
+		for _, place := range places {
+			now = append(now, def.FindID(source.Columns[place].ID))
+		}
+		return now
+	}
+	def.Key = moved(source.Key)
+	for _, index := range source.Indexes {
+		if index.Columns = moved(index.Columns); !slices.Contains(index.Columns, -1) {
+			def.Indexes = append(def.Indexes, index)
+		}
+	}
+	return def, nil
+}

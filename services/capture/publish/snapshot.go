@@ -1,0 +1,128 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Snapshot publishes the rows that lead one epoch of a table. Snapshots of different tables may run
+// concurrently. After an error, open it again.
+type Snapshot struct {
+	target Target
+	def    *table.Definition
+	state  Table
+	writer *stream.Writer
+}
+
+// OpenSnapshot announces the table, and empties it unless the epoch is its first.
+func (t Target) OpenSnapshot(ctx context.Context, def *table.Definition, state Table) (*Snapshot, error) {
+	writer, err := t.Pipeline.OpenWriter(ctx, def.Name, t.Origin)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{target: t, def: def, state: state, writer: writer}
+	if state.epoch() == 1 {
+		return s, s.write(ctx, nil)
+	}
+	return s, s.write(ctx, []table.Event{s.event(table.Truncate, 0, 0)})
+}
+
+func (s *Snapshot) event(op table.Op, scn, number uint64) table.Event {
+	position := table.Position{Epoch: s.state.epoch(), Parts: [5]uint64{4: number}}
+	return table.Event{Op: op, Position: position, Cut: s.state.floor(), Committed: s.state.floor(), SCN: scn}
+}
+
+// Write publishes rows that were read at scn, and that follow the snapshot's first rows. It skips those
+// that the topic has. They are durable when it returns.
+func (s *Snapshot) Write(ctx context.Context, scn, first uint64, rows []table.Row) error {
+	events := make([]table.Event, len(rows))
+	for i, row := range rows {
+		events[i] = s.event(table.Read, scn, first+uint64(i)+1)
+		events[i].After = row
+	}
+	return s.write(ctx, events)
+}
+
+// Reject stands in for Write where the row that follows the first rows cannot be read. It returns the fault
+// unless the row goes to the dead-letter topic.
+func (s *Snapshot) Reject(ctx context.Context, first uint64, row table.Row, fault *table.Fault) error {
+	event := s.event(table.Read, 0, first+1)
+	if event.After = row; !event.Position.After(s.writer.Last()) {
+		return nil
+	}
+	return s.target.Pipeline.Reject(ctx, stream.Capture, s.def, &event, fault)
+}
+
+func (s *Snapshot) write(ctx context.Context, events []table.Event) error {
+	for last := s.writer.Last(); len(events) > 0 && !events[0].Position.After(last); {
+		events = events[1:]
+	}
+	// A new table's first watermark tells since when it is known, so it goes ahead of the rows.
+	if s.state.epoch() == 1 {
+		if err := s.mark(ctx); err != nil {
+			return err
+		}
+	}
+	if len(events) > 0 {
+		if err := s.writer.Write(ctx, s.def, events); err != nil {
+			return err
+		}
+		if err := s.keep(ctx, events); err != nil {
+			return err
+		}
+	}
+	if s.IsPassed() {
+		return nil
+	}
+	s.target.Pipeline.Report(stream.Status{
+		Stage: stream.Capture, Table: s.def.Name, State: stream.Snapshotting,
+		Progress: stream.Progress{Position: s.writer.Last()}, Detail: fmt.Sprintf("%d rows", s.Delivered()),
+	})
+	return s.mark(ctx)
+}
+
+func (s *Snapshot) mark(ctx context.Context) error {
+	if s.IsPassed() {
+		return nil
+	}
+	return s.writer.Mark(ctx, s.def, stream.Watermark{Cut: s.state.floor(), Since: s.state.Since, DefinedAt: s.state.DefinedAt, Gap: s.state.Gap})
+}
+
+func (s *Snapshot) keep(ctx context.Context, events []table.Event) error {
+	if s.target.Rows == nil {
+		return nil
+	}
+	for i := range events {
+		s.target.Rows.Note(s.def, &events[i])
+	}
+	return s.target.Rows.Commit(ctx, s.def.Name, events[len(events)-1].Position)
+}
+
+// IsPassed reports whether the topic already holds events that follow the snapshot.
+func (s *Snapshot) IsPassed() bool {
+	last := s.writer.Last()
+	return last.Epoch > s.state.epoch() || last.Epoch == s.state.epoch() && last.Parts[0] > 0
+}
+
+// Delivered returns the number of the snapshot's last row in the topic; 0 if there is none, or once it IsPassed.
+func (s *Snapshot) Delivered() uint64 {
+	if last := s.writer.Last(); last.Epoch == s.state.epoch() && !s.IsPassed() {
+		return last.Parts[4]
+	}
+	return 0
+}
+
+// LastRow returns the last row that was Delivered, or nil if the topic no longer has it under the same definition.
+func (s *Snapshot) LastRow(ctx context.Context) (table.Row, error) {
+	if s.Delivered() == 0 {
+		return nil, nil
+	}
+	def, event, err := s.writer.LastEvent(ctx)
+	if err != nil || event == nil || event.Position != s.writer.Last() || !def.Equal(s.def) {
+		return nil, err
+	}
+	return event.After, nil
+}

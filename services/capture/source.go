@@ -1,0 +1,76 @@
+package capture
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/dump"
+	"github.com/redoflow/redoflow/services/capture/publish"
+)
+
+// source is one kind of place that changes come from.
+type source struct {
+	// check finds the mistakes that need no connection.
+	check   func(*settings.Settings) error
+	inspect func(ctx context.Context, s *settings.Settings, sampleRows int) (*Inspection, error)
+	// run is called in one replica at a time, and again after an error that is not permanent.
+	run func(context.Context, publish.Target) error
+}
+
+func sourceOf(*settings.Settings) source {
+	return source{check: checkDump, inspect: inspectDump, run: runDump}
+}
+
+var discard = slog.New(slog.DiscardHandler)
+
+func checkDump(s *settings.Settings) error {
+	if err := s.CheckPath("source.dump", s.Source.Dump); err != nil {
+		return err
+	}
+	_, err := inspectDump(context.Background(), s, 0)
+	return err
+}
+
+func inspectDump(ctx context.Context, s *settings.Settings, sampleRows int) (*Inspection, error) {
+	opened, err := dump.Open(s, discard)
+	if err != nil {
+		return nil, err
+	}
+	return opened.Inspect(ctx, sampleRows)
+}
+
+// runDump reads the dump again whenever an operator gives a stopped table an order.
+func runDump(ctx context.Context, target publish.Target) error {
+	for {
+		stopped, err := dump.Run(ctx, target)
+		if err != nil || len(stopped) == 0 {
+			return err
+		}
+		if err := awaitOrder(ctx, target.Pipeline, stopped); err != nil {
+			return err
+		}
+	}
+}
+
+func awaitOrder(ctx context.Context, pipeline *stream.Pipeline, tables []table.Name) error {
+	known := map[table.Name]stream.Orders{}
+	for {
+		changed := pipeline.Store().Changed()
+		for _, name := range tables {
+			orders, _, err := pipeline.Orders(name)
+			if old, seen := known[name]; err != nil || seen && !reflect.DeepEqual(old, orders) {
+				return err
+			}
+			known[name] = orders
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
