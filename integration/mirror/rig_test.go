@@ -1,0 +1,399 @@
+// Package mirror_test runs the mirror on real MySQL. It writes events to an embedded broker, and reads rows with plain SQL.
+package mirror_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	_ "github.com/go-sql-driver/mysql"
+	"go.uber.org/fx"
+
+	"github.com/redoflow/redoflow/integration/stack"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/stream/streamtest"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/mirror"
+)
+
+const patience = 2 * time.Minute
+
+// dawn is 2026-03-01 08:00:00 UTC.
+const dawn table.Instant = 1772352000000
+
+// rig is a pipeline whose mirror has databases of its own.
+type rig struct {
+	t        testing.TB
+	owner    string
+	dsn      string
+	db       *sql.DB
+	settings *settings.Settings
+	pipeline *stream.Pipeline
+	stop     func()
+
+	now table.Instant
+	scn uint64
+}
+
+func newRig(t testing.TB) *rig { return newRigOn(t, stack.MySQL(t)) }
+
+func newRigOn(t testing.TB, dsn string) *rig {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
+	r := &rig{t: t, owner: strings.ToUpper(stack.Name(t)), dsn: dsn, now: dawn, scn: 1, stop: func() {}}
+	db, err := sql.Open("mysql", dsn)
+	r.db = db
+	r.must(err)
+	db.SetMaxOpenConns(2)
+	t.Cleanup(func() {
+		for _, database := range []string{r.owner, r.owner + "_STATE"} {
+			_, _ = db.Exec("DROP DATABASE IF EXISTS " + database)
+		}
+		_ = db.Close()
+	})
+	r.newBroker()
+	return r
+}
+
+// newBroker stands for another run on the embedded broker.
+func (r *rig) newBroker() {
+	r.stop()
+	r.now, r.scn = dawn, 1
+	r.settings = streamtest.Settings(r.t, fmt.Sprintf("mirror: {dsn: %q, state_database: %s_STATE, connections: 3}", r.dsn, r.owner))
+	r.pipeline = streamtest.Open(r.t, r.settings)
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// configure stops the mirror, and gives all tables these settings.
+func (r *rig) configure(options settings.MirrorTable) {
+	r.stop()
+	r.settings.Mirror.Tables = settings.PerTable[settings.MirrorTable]{"*.*": options}
+}
+
+// connectThrough makes the mirror, but not the test, use another DSN.
+func (r *rig) connectThrough(dsn string) {
+	r.dsn = dsn
+	r.settings.Mirror.DSN = streamtest.Settings(r.t, fmt.Sprintf("mirror: {dsn: %q}", dsn)).Mirror.DSN
+}
+
+func (r *rig) service(p *stream.Pipeline) func(context.Context) error {
+	var in struct {
+		fx.In
+		Services []stream.Service `group:"services"`
+	}
+	r.must(fx.New(fx.NopLogger, mirror.Module, fx.Supply(r.settings, streamtest.Logger(r.t), p), fx.Populate(&in)).Err())
+	return in.Services[0].Run
+}
+
+// start starts the mirror, or restarts it.
+func (r *rig) start() {
+	r.stop()
+	r.stop = streamtest.Run(r.t, r.service(r.pipeline))
+}
+
+func (r *rig) eventually(what string, done func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatalf("gave up waiting for %s; statuses: %+v", what, r.pipeline.Local())
+		}
+	}
+}
+
+// exec runs statements in which @ stands for the rig's database.
+func (r *rig) exec(statements ...string) {
+	r.t.Helper()
+	for _, statement := range statements {
+		_, err := r.db.Exec(strings.ReplaceAll(statement, "@", r.owner))
+		r.must(err)
+	}
+}
+
+// query returns each row as its cells joined by |, with ~ for NULL.
+func (r *rig) query(query string) (lines []string) {
+	r.t.Helper()
+	rows, err := r.db.Query(strings.ReplaceAll(query, "@", r.owner))
+	r.must(err)
+	defer rows.Close()
+	names, _ := rows.Columns()
+	for rows.Next() {
+		cells, targets, texts := make([]sql.NullString, len(names)), make([]any, len(names)), make([]string, len(names))
+		for i := range cells {
+			targets[i] = &cells[i]
+		}
+		r.must(rows.Scan(targets...))
+		for i, cell := range cells {
+			if texts[i] = cell.String; !cell.Valid {
+				texts[i] = "~"
+			}
+		}
+		lines = append(lines, strings.Join(texts, "|"))
+	}
+	r.must(rows.Err())
+	return lines
+}
+
+// want checks a query's rows, in any order.
+func (r *rig) want(query string, want ...string) {
+	r.t.Helper()
+	got := r.query(query)
+	slices.Sort(got)
+	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+		r.t.Fatalf("%s\n got %.200q\nwant %.200q", query, got, want)
+	}
+}
+
+func (r *rig) wantTables(want ...string) {
+	r.t.Helper()
+	r.want("SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = '@'", want...)
+}
+
+// tick starts another source transaction, a second later.
+func (r *rig) tick() { r.now, r.scn = r.now+1000, r.scn+1 }
+
+// source is a table that publishes its changes.
+type source struct {
+	*rig
+	def       *table.Definition
+	writer    *stream.Writer
+	epoch     uint64
+	count     uint64
+	nextID    int
+	definedAt table.Instant
+	dropped   bool
+	gap       stream.Gap
+}
+
+// table announces a table. A column is "NAME TYPE", with a * in front if it is part of the key.
+func (r *rig) table(name string, columns ...string) *source {
+	s := &source{rig: r, def: &table.Definition{Name: table.Name{Owner: r.owner, Table: name}, Generation: 1}, epoch: 1, definedAt: r.now}
+	for _, column := range columns {
+		s.addTo(s.def, column, "")
+	}
+	s.writer = streamtest.Writer(r.t, r.pipeline, stream.Out, s.def.Name)
+	return s
+}
+
+func (s *source) addTo(def *table.Definition, column, fill string) {
+	column, isKey := strings.CutPrefix(column, "*")
+	name, spelling, _ := strings.Cut(column, " ")
+	spelling, notNull := strings.CutSuffix(spelling, " NOT NULL")
+	if isKey {
+		def.Key = append(def.Key, len(def.Columns))
+	}
+	s.nextID++
+	c := table.Column{ID: s.nextID, Name: name, Type: s.typeOf(spelling), NotNull: isKey || notNull}
+	c.Fill = s.parse(c.Type, fill)
+	def.Columns = append(def.Columns, c)
+}
+
+func (r *rig) typeOf(spelling string) value.Type {
+	parsed, err := value.ParseType(spelling)
+	r.must(err)
+	return parsed
+}
+
+func (r *rig) parse(as value.Type, text string) value.Value {
+	r.t.Helper()
+	v, err := value.Parse(as.Kind(), text)
+	r.must(err)
+	return v
+}
+
+// alter is DDL, in a transaction of its own.
+func (s *source) alter(change func(*table.Definition)) {
+	s.tick()
+	s.def, s.definedAt, s.dropped = s.def.Clone(), s.now, false
+	change(s.def)
+}
+
+func (s *source) drop() {
+	s.tick()
+	s.definedAt, s.dropped = s.now, true
+}
+
+// row reads canonical texts joined by |.
+func (s *source) row(text string) table.Row {
+	s.t.Helper()
+	row := make(table.Row, len(s.def.Columns))
+	for i, cell := range strings.Split(text, "|") {
+		row[i] = s.parse(s.def.Columns[i].Type, cell)
+	}
+	return row
+}
+
+func (s *source) insert(row string) table.Event {
+	return table.Event{Op: table.Insert, After: s.row(row)}
+}
+
+func (s *source) update(before, after string) table.Event {
+	return table.Event{Op: table.Update, Before: s.row(before), After: s.row(after)}
+}
+
+func (s *source) delete(row string) table.Event {
+	return table.Event{Op: table.Delete, Before: s.row(row)}
+}
+
+var truncate = table.Event{Op: table.Truncate}
+
+// commit publishes a transaction.
+func (s *source) commit(events ...table.Event) {
+	s.t.Helper()
+	s.tick()
+	s.write(events...)
+}
+
+func (s *source) load(rows ...string) {
+	s.t.Helper()
+	events := make([]table.Event, len(rows))
+	for i, row := range rows {
+		events[i] = s.insert(row)
+	}
+	s.commit(events...)
+}
+
+// write adds to the present transaction.
+func (s *source) write(events ...table.Event) {
+	s.t.Helper()
+	for i := range events {
+		s.count++
+		e := &events[i]
+		e.Position = table.Position{Epoch: s.epoch, Parts: [5]uint64{s.scn, 0, 0, 0, s.count}}
+		e.Cut, e.Committed, e.SCN, e.Transaction = s.now, s.now, s.scn, fmt.Sprint("x", s.scn)
+	}
+	s.must(s.writer.Write(s.t.Context(), s.def, events))
+}
+
+func (s *source) resnapshot(rows ...string) {
+	s.epoch++
+	events := []table.Event{truncate}
+	for _, row := range rows {
+		events = append(events, table.Event{Op: table.Read, After: s.row(row)})
+	}
+	s.commit(events...)
+}
+
+func (s *source) publish(final bool) {
+	s.t.Helper()
+	mark := stream.Watermark{Cut: s.now, SCN: s.scn, Since: dawn, DefinedAt: s.definedAt, Dropped: s.dropped, Final: final, Gap: s.gap}
+	s.must(s.writer.Mark(s.t.Context(), s.def, mark))
+	s.must(s.writer.Flush(s.t.Context()))
+}
+
+// mark lets time pass, and publishes a watermark.
+func (s *source) mark() {
+	s.t.Helper()
+	s.tick()
+	s.publish(false)
+}
+
+func (s *source) status() stream.Status {
+	for _, status := range s.pipeline.Local() {
+		if status.Stage == stream.Mirror && status.Table == s.def.Name {
+			return status
+		}
+	}
+	return stream.Status{}
+}
+
+// sync waits until the mirror has everything.
+func (s *source) sync() {
+	s.t.Helper()
+	s.mark()
+	s.catchUp(func(status stream.Status) bool { return status.Progress.Cut >= s.now })
+}
+
+// end is sync for a source that ends, as a dump does.
+func (s *source) end() {
+	s.t.Helper()
+	s.publish(true)
+	s.catchUp(func(status stream.Status) bool { return status.State == stream.Finished })
+}
+
+func (s *source) catchUp(done func(stream.Status) bool) {
+	s.t.Helper()
+	s.eventually("the mirror to catch up", func() bool {
+		status := s.status()
+		if status.State == stream.Stopped {
+			s.t.Fatalf("stopped: %v", status.Fault)
+		}
+		return done(status)
+	})
+}
+
+// wantFault waits until the table stops, and checks the message.
+func (s *source) wantFault(parts ...string) {
+	s.t.Helper()
+	s.mark()
+	var status stream.Status
+	s.eventually("the table to stop", func() bool {
+		if status = s.status(); status.State != stream.Stopped && status.Progress.Cut >= s.now {
+			s.t.Fatalf("%s did not stop", s.def.Name)
+		}
+		return status.State == stream.Stopped
+	})
+	wantError(s.t, status.Fault, parts...)
+}
+
+// resumed waits until a stopped table runs again.
+func (s *source) resumed() {
+	s.t.Helper()
+	s.mark()
+	s.eventually("the table to go on", func() bool { return s.status().Progress.Cut >= s.now })
+}
+
+func (s *source) retry() {
+	s.t.Helper()
+	s.must(s.pipeline.Order(s.t.Context(), s.def.Name, func(o *stream.Orders) { o.Retry++ }))
+	s.resumed()
+}
+
+func wantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got error %v, want one with %q", err, part)
+		}
+	}
+}
+
+// readBack returns the table's rows through a view, as canonical texts joined by |.
+func (s *source) readBack() (lines []string) {
+	s.t.Helper()
+	view, err := mirror.OpenView(s.t.Context(), s.settings, s.pipeline, streamtest.Logger(s.t), []table.Name{s.def.Name}, 0)
+	s.must(err)
+	defer view.Close()
+	for row, err := range view.Rows(s.t.Context(), s.def.Name) {
+		s.must(err)
+		cells := make([]string, len(row))
+		for i, v := range row {
+			cells[i] = v.String()
+		}
+		lines = append(lines, strings.Join(cells, "|"))
+	}
+	return lines
+}
+
+// wantBack waits for the mirror, and checks readBack in any order.
+func (s *source) wantBack(want ...string) {
+	s.t.Helper()
+	s.sync()
+	got := s.readBack()
+	slices.Sort(got)
+	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+		s.t.Fatalf("%s\n got %.300q\nwant %.300q", s.def.Name, got, want)
+	}
+}
