@@ -16,15 +16,16 @@ import (
 	"github.com/redoflow/redoflow/libs/value"
 )
 
-// stopMirror publishes one event of an hour ago, and returns its position once a mirror has stopped at it.
+// stopMirror publishes a truncate and an insert of an hour ago, and returns the insert's position once a mirror has stopped at it.
 func stopMirror(t *testing.T, p *stream.Pipeline) table.Position {
 	def, writer := ordersDefinition(t), streamtest.Writer(t, p, stream.Out, orders)
 	event := table.Event{
 		Op: table.Insert, After: table.Row{value.Int(7), value.Null(), value.Null()},
 		Position: table.Position{Epoch: 1, Parts: [5]uint64{100}}, Cut: table.InstantOf(time.Now().Add(-time.Hour)),
 	}
-	must(t, writer.Mark(t.Context(), def, stream.Watermark{Cut: event.Cut, Since: event.Cut}))
-	streamtest.Run(t, func(ctx context.Context) error { return p.Consume(ctx, stream.Mirror, stream.Out, nil, refuseAll) })
+	must(t, writer.Write(t.Context(), def, []table.Event{{Op: table.Truncate, Position: table.Position{Epoch: 1}, Cut: event.Cut}}))
+	must(t, writer.Flush(t.Context()))
+	streamtest.Run(t, func(ctx context.Context) error { return p.Consume(ctx, stream.Mirror, stream.Out, nil, refuseInserts) })
 	awaitState(t, p, stream.Flowing)
 	must(t, writer.Write(t.Context(), def, []table.Event{event}))
 	must(t, writer.Mark(t.Context(), def, stream.Watermark{Cut: event.Cut + 1, Since: event.Cut}))
@@ -33,13 +34,16 @@ func stopMirror(t *testing.T, p *stream.Pipeline) table.Position {
 	return event.Position
 }
 
-func refuseAll(ctx context.Context, feed *stream.Feed) error {
+func refuseInserts(ctx context.Context, feed *stream.Feed) error {
 	for {
 		batch, err := feed.Next(ctx)
 		if err != nil {
 			return err
 		}
 		for i := range batch.Events {
+			if batch.Events[i].Op != table.Insert {
+				continue
+			}
 			if err := feed.Reject(ctx, batch.Def, &batch.Events[i], &table.Fault{Cause: "refused"}); err != nil {
 				return err
 			}
@@ -118,7 +122,7 @@ func TestRoutesAndMetrics(t *testing.T) {
 		"redoflow_topic_margin_seconds" + ofTable:                {week - slack, week},
 		"redoflow_table_stopped" + ofTable:                       {1, 1},
 		"redoflow_table_waiting" + ofTable:                       {0, 0},
-		"redoflow_events_total" + ofTable:                        {1, 1},
+		"redoflow_events_total" + ofTable:                        {2, 2},
 		`redoflow_stage_silent{pipeline="test",stage="capture"}`: {1, 1},
 		`redoflow_stage_silent{pipeline="test",stage="mirror"}`:  {0, 0},
 		`redoflow_kafka_outage_seconds{pipeline="test"}`:         {0, 0},
