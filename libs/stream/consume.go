@@ -54,6 +54,15 @@ func (p *Pipeline) Derive(ctx context.Context, rulesHash string, targets func(so
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.sealTargets(ctx, routes) })
 	group.Go(func() error {
+		// This repeats because, in a rolling restart, a replica with the old rules goes on for a while.
+		for {
+			err := p.retire(ctx, Out, func(name, source table.Name) bool { return slices.Contains(targets(source), name) })
+			if err != nil || retry.Sleep(ctx, StatusRefresh) != nil {
+				return unlessEnded(ctx, err)
+			}
+		}
+	})
+	group.Go(func() error {
 		return p.follow(ctx, Transform, routes, func(ctx context.Context, feed *Feed) error {
 			source, err := p.announced(Raw, feed.table)
 			if err != nil {
@@ -69,7 +78,8 @@ func (p *Pipeline) Derive(ctx context.Context, rulesHash string, targets func(so
 			if err := feed.Resume(ctx, feed.status.get().Progress); err != nil {
 				return err
 			}
-			w.since = feed.Since
+			// Other rules may define the table anew at the very same watermark.
+			w.since, w.replaying = feed.Since, w.replaying && w.opened.Origin.Rules == rulesHash
 			return handle(ctx, feed, w)
 		})
 	})
@@ -83,15 +93,20 @@ func (p *Pipeline) sealTargets(ctx context.Context, routes func() []route) error
 	}
 	for !p.Complete(Out) {
 		if p.Complete(Raw) && !slices.ContainsFunc(routes(), unannounced) {
-			if err := p.seal(ctx, Out); ctx.Err() == nil {
-				return err
-			}
+			return unlessEnded(ctx, p.seal(ctx, Out))
 		}
 		if retry.Sleep(ctx, 20*time.Millisecond) != nil {
 			break
 		}
 	}
 	return nil
+}
+
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }
 
 func (p *Pipeline) follow(ctx context.Context, stage Stage, routes func() []route, handle func(context.Context, *Feed) error) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/redoflow/redoflow/libs/registry"
 	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
 )
 
 // Stage is one of the five services.
@@ -157,6 +158,9 @@ func (p *Pipeline) Complete(topics Topics) bool {
 
 // Seal says that capture has opened a Writer for each table that it starts with.
 func (p *Pipeline) Seal(ctx context.Context) error {
+	if err := p.retire(ctx, Raw, func(name, _ table.Name) bool { return p.settings.Source.Captures(name) }); err != nil {
+		return err
+	}
 	defer p.board.seal()
 	return p.seal(ctx, Raw)
 }
