@@ -44,13 +44,13 @@ func (s *Settings) decode(node ast.Node, target reflect.Value, setting string) e
 		return s.errorAt(node, setting, errors.New("YAML anchors and tags are not read; quote a value that starts with *, & or !"))
 	}
 	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
-	switch kind := target.Kind(); {
-	case isText || (kind != reflect.Slice && kind != reflect.Map && kind != reflect.Struct):
-		return s.errorAt(node, setting, s.decodeScalar(node, target))
-	case kind == reflect.Slice:
+	if !isText && target.Kind() == reflect.Slice {
 		return s.decodeList(node, target, setting)
 	}
-	return s.decodeSection(node, target, setting)
+	if !isText && (target.Kind() == reflect.Map || target.Kind() == reflect.Struct) {
+		return s.decodeSection(node, target, setting)
+	}
+	return s.errorAt(node, setting, s.decodeScalar(node, target))
 }
 
 func (s *Settings) decodeSection(node ast.Node, target reflect.Value, setting string) error {
@@ -78,11 +78,11 @@ func (s *Settings) decodeSection(node ast.Node, target reflect.Value, setting st
 	return errors.Join(mistakes...)
 }
 
-// keysOf returns the key of each field of a section; that of an unexported field is empty.
+// keysOf returns the key of each field of a section; that of a field that the file cannot set is empty.
 func keysOf(section reflect.Type) []string {
 	keys := make([]string, section.NumField())
 	for i := range keys {
-		keys[i] = section.Field(i).Tag.Get("yaml")
+		keys[i] = strings.TrimPrefix(section.Field(i).Tag.Get("yaml"), "-")
 	}
 	return keys
 }

@@ -56,11 +56,12 @@ func (d *Definition) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads the stored form, and refuses that of a newer release.
 func (d *Definition) UnmarshalJSON(data []byte) error {
 	var stored storedDefinition
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return fmt.Errorf("read table definition: %w", err)
+	err := json.Unmarshal(data, &stored)
+	if newer := CheckFormat("a table definition", stored.Format, definitionFormat); newer != nil {
+		return newer
 	}
-	if err := CheckFormat("a table definition", stored.Format, definitionFormat); err != nil {
-		return err
+	if err != nil {
+		return fmt.Errorf("read table definition: %w", err)
 	}
 	*d = Definition{
 		Name: Name{stored.Owner, stored.Table}, Generation: stored.Generation,

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/embedded"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/services/mirror"
+)
+
+func init() { register(newRunCommand) }
+
+// patience is how long a run that is meant to end waits out an outage.
+const patience = 10 * time.Second
+
+func newRunCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Run all configured services in one process",
+		Long: `Runs all configured services in one process, on an embedded broker and registry unless the settings name others.
+With a dump it exits 0 once every sink has everything, and 1 if a table stopped. With a database it runs until SIGTERM.`,
+		Example: `  redoflow run -c redoflow.yaml
+  redoflow run -c redoflow.yaml --listen 127.0.0.1:8080`,
+		Args: cobra.NoArgs,
+	}
+	listen := addListenFlag(command)
+	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
+		ctx, log := command.Context(), a.logger(command)
+		all := process{settings: s, log: log, stages: configuredStages(s), listen: *listen}
+		if len(s.Kafka.Brokers) == 0 {
+			log.Info("using the embedded broker, which holds its topics in memory and forgets them at exit; set kafka.brokers to keep them")
+		}
+		if s.Source.Dump == "" {
+			return all.runEmbedding(ctx)
+		}
+		return all.runToEnd(ctx, func(_ context.Context, pipeline *stream.Pipeline) error {
+			logTotals(log, pipeline)
+			return nil
+		})
+	})
+}
+
+// runEmbedding is run with an embedded broker and registry where the settings name none.
+func (p process) runEmbedding(ctx context.Context) error {
+	stop, err := embedded.Start(p.settings)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return p.run(ctx)
+}
+
+// runToEnd runs a source that ends. If no table stopped, it calls then while the pipeline is still open.
+func (p process) runToEnd(ctx context.Context, then func(context.Context, *stream.Pipeline) error) error {
+	if err := stream.Ping(ctx, p.settings); err != nil {
+		return err
+	}
+	if p.settings.Mirror != nil {
+		if err := mirror.Check(ctx, p.settings, nil); err != nil {
+			return err
+		}
+	}
+	ended := false
+	p.until = func(ctx context.Context, pipeline *stream.Pipeline) error {
+		faults, err := pipeline.AwaitEnd(ctx, p.stages, patience)
+		if ended = err == nil; !ended {
+			return err
+		}
+		for _, fault := range faults {
+			err = errors.Join(err, fmt.Errorf("stopped: %w", fault))
+		}
+		if err != nil {
+			return err
+		}
+		return then(ctx, pipeline)
+	}
+	if err := p.runEmbedding(ctx); err != nil || ended {
+		return err
+	}
+	return errors.New("interrupted before every sink had everything; run it again to go on")
+}
+
+func logTotals(log *slog.Logger, pipeline *stream.Pipeline) {
+	var tables, changes int64
+	for _, status := range pipeline.Local() {
+		if status.Stage == stream.Capture {
+			tables, changes = tables+1, changes+pipeline.Count(stream.Capture, status.Table)
+		}
+	}
+	log.Info("every sink has everything", "tables", tables, "changes", changes, "dead_letters", pipeline.DeadLetters())
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"go.uber.org/dig"
+	"go.uber.org/fx"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redoflow/redoflow/libs/observe"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/services/capture"
+	"github.com/redoflow/redoflow/services/files"
+	"github.com/redoflow/redoflow/services/mirror"
+	"github.com/redoflow/redoflow/services/transform"
+	"github.com/redoflow/redoflow/services/verify"
+)
+
+var modules = map[stream.Stage]fx.Option{
+	stream.Capture:   capture.Module,
+	stream.Transform: transform.Module,
+	stream.Mirror:    mirror.Module,
+	stream.Files:     files.Module,
+	stream.Verify:    verify.Module,
+}
+
+// configuredStages returns the stages that the settings turn on.
+func configuredStages(s *settings.Settings) []stream.Stage {
+	stages := []stream.Stage{stream.Capture, stream.Transform}
+	if s.Mirror != nil {
+		stages = append(stages, stream.Mirror)
+	}
+	if s.Files != nil {
+		stages = append(stages, stream.Files, stream.Verify)
+	}
+	return stages
+}
+
+// process is a set of services that run together.
+type process struct {
+	settings *settings.Settings
+	log      *slog.Logger
+	stages   []stream.Stage
+	listen   string
+	// until, if set, runs beside the services, which are stopped when it returns.
+	until func(context.Context, *stream.Pipeline) error
+}
+
+func addListenFlag(command *cobra.Command) *string {
+	return command.Flags().String("listen", "", "serve /healthz, /readyz and /metrics at this `address`, in place of http.listen")
+}
+
+// run returns nil once ctx has ended, unless a service failed first.
+func (p process) run(ctx context.Context) error {
+	monitor, err := observe.Start(cmp.Or(p.listen, p.settings.HTTP.Listen), p.settings.Name, p.log)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	pipeline, err := stream.Open(ctx, p.settings, p.log)
+	if err != nil {
+		return unlessEnded(ctx, err)
+	}
+	defer pipeline.Close()
+	services, err := p.wire(pipeline, monitor.Registerer())
+	if err != nil {
+		return err
+	}
+	monitor.Watch(p.settings, pipeline)
+
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	var group errgroup.Group
+	start := func(run func(context.Context) error) {
+		group.Go(func() error {
+			defer stop()
+			return unlessEnded(working, run(working))
+		})
+	}
+	for _, service := range services {
+		start(service.Run)
+	}
+	if p.until != nil {
+		start(func(ctx context.Context) error { return p.until(ctx, pipeline) })
+	}
+	return group.Wait()
+}
+
+// unlessEnded drops an error that may only be the echo of ctx's end.
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (p process) wire(pipeline *stream.Pipeline, metrics prometheus.Registerer) ([]stream.Service, error) {
+	var wired struct {
+		fx.In
+		Services []stream.Service `group:"services"`
+	}
+	options := []fx.Option{
+		fx.NopLogger,
+		fx.Supply(p.settings, p.log, pipeline),
+		fx.Provide(func() prometheus.Registerer { return metrics }),
+		fx.Populate(&wired),
+	}
+	for _, stage := range p.stages {
+		options = append(options, modules[stage])
+	}
+	if err := fx.New(options...).Err(); err != nil {
+		return nil, dig.RootCause(err)
+	}
+	return wired.Services, nil
+}
