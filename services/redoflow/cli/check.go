@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/rules"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture"
+	"github.com/redoflow/redoflow/services/files"
+	"github.com/redoflow/redoflow/services/mirror"
+	"github.com/redoflow/redoflow/services/transform"
+)
+
+func init() { register(newCheckCommand) }
+
+func newCheckCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "check",
+		Short: "Check the settings, rules, interface file and every connection",
+		Long: `Checks the settings, the source, the rules, the interface file and every connection, and changes nothing.
+It prints each target table's columns, types and key, then all mistakes at once, and exits 1 if there are any.`,
+		Example: `  redoflow check -c redoflow.yaml
+  redoflow check -c redoflow.yaml --preview`,
+		Args: cobra.NoArgs,
+	}
+	preview := command.Flags().Bool("preview", false, "also show sample rows before and after the rules")
+	rows := command.Flags().Uint("rows", 3, "how many `rows` of each table --preview shows")
+	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
+		c := checker{settings: s, out: command.OutOrStdout()}
+		if *preview {
+			c.sampleRows = int(*rows)
+		}
+		c.check(command.Context())
+		for _, warning := range c.warnings {
+			fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
+		}
+		if err := errors.Join(c.mistakes...); err != nil {
+			fmt.Fprintln(command.ErrOrStderr(), err)
+			return errors.New("the check failed")
+		}
+		fmt.Fprintln(c.out, "ok:", strings.Join(c.passed, ", "))
+		return nil
+	})
+}
+
+type checker struct {
+	settings   *settings.Settings
+	out        io.Writer
+	sampleRows int
+
+	passed, warnings []string
+	mistakes         []error
+}
+
+func (c *checker) note(part string, err error) {
+	if err != nil {
+		c.mistakes = append(c.mistakes, err)
+	} else {
+		c.passed = append(c.passed, part)
+	}
+}
+
+// check goes on after a mistake, so that one run shows all that it can.
+func (c *checker) check(ctx context.Context) {
+	s := c.settings
+	c.note("settings", nil)
+	source := c.checkSource(ctx)
+	targets := c.checkRules(ctx, source)
+	if len(s.Kafka.Brokers) > 0 {
+		c.note("Kafka and registry", stream.Ping(ctx, s))
+	} else if s.Registry.URL != "" {
+		c.note("registry", stream.Ping(ctx, s))
+	}
+	if s.Mirror != nil {
+		c.note("mirror", mirror.Check(ctx, s, targets.defs))
+	}
+	if s.Files != nil {
+		c.checkFiles(targets)
+	}
+}
+
+// checkSource returns nil if the source cannot be read.
+func (c *checker) checkSource(ctx context.Context) *capture.Inspection {
+	source, err := capture.Inspect(ctx, c.settings, c.sampleRows)
+	if err != nil {
+		c.note("source", err)
+		return nil
+	}
+	for _, finding := range source.Findings {
+		text := finding.Problem
+		if finding.Table != (table.Name{}) {
+			text = finding.Table.String() + ": " + text
+		}
+		if finding.Fix != "" {
+			text += "\n  Fix: " + finding.Fix
+		}
+		if finding.Fatal {
+			err = errors.Join(err, errors.New(text))
+		} else {
+			c.warnings = append(c.warnings, text)
+		}
+	}
+	c.note("source", err)
+	return source
+}
+
+// checkedTargets holds the target tables, which are all of them only if nothing before was wrong.
+type checkedTargets struct {
+	defs  []*table.Definition
+	whole bool
+}
+
+func (c *checker) checkRules(ctx context.Context, source *capture.Inspection) checkedTargets {
+	if source == nil {
+		_, err := rules.Load(c.settings)
+		c.note("rules", err)
+		return checkedTargets{}
+	}
+	report, err := transform.Check(ctx, c.settings, source.Tables)
+	c.note("rules", err)
+	report.Write(c.out)
+	targets := checkedTargets{defs: report.Targets(), whole: len(c.mistakes) == 0}
+	for _, def := range source.Tables {
+		if rows := source.Samples[def.Name]; len(rows) > 0 {
+			c.mistakes = append(c.mistakes, report.Preview(c.out, def.Name, rows, table.InstantOf(time.Now())))
+		}
+	}
+	return targets
+}
+
+func (c *checker) checkFiles(targets checkedTargets) {
+	if !targets.whole {
+		// Each missing target would be reported as a mistake of the interface file.
+		_, err := drop.Load(c.settings)
+		c.note("interface file", err)
+		return
+	}
+	warnings, err := files.Check(c.settings, targets.defs)
+	c.warnings = append(c.warnings, warnings...)
+	c.note("interface file", err)
+}
