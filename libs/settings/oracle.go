@@ -30,7 +30,7 @@ type Oracle struct {
 	Start string `yaml:"start"`
 	// Lookback is how long before a start SCN its open transactions may have begun. Zero: an hour.
 	Lookback time.Duration `yaml:"lookback"`
-	// Poll is the longest pause between two looks at an idle database. Zero: 250ms.
+	// Poll is the longest pause between two looks at an idle database. Zero: 200ms.
 	Poll time.Duration `yaml:"poll"`
 	// Heartbeat names a table that capture commits to, so that time passes while nobody else
 	// commits. Empty: capture writes nothing.
@@ -73,7 +73,7 @@ func (s *Settings) completeOracle() error {
 	}
 	oracle.Start = cmp.Or(strings.ToLower(strings.TrimSpace(oracle.Start)), StartSnapshot)
 	oracle.Lookback = cmp.Or(oracle.Lookback, time.Hour)
-	oracle.Poll = cmp.Or(oracle.Poll, 250*time.Millisecond)
+	oracle.Poll = cmp.Or(oracle.Poll, 200*time.Millisecond)
 	oracle.Snapshot.Connections = cmp.Or(oracle.Snapshot.Connections, 4)
 	oracle.Snapshot.ChunkRows = cmp.Or(oracle.Snapshot.ChunkRows, 10000)
 	return s.checkOracle(oracle)
@@ -91,7 +91,7 @@ func (s *Settings) checkOracle(oracle *Oracle) error {
 	require(oracle.Start == StartSnapshot || oracle.Start == StartNow || oracle.StartSCN() != 0,
 		"start", "%q is not snapshot, now or an SCN such as 48213377", oracle.Start)
 	require(oracle.Lookback > 0, "lookback", "must be more than 0, as in 4h")
-	require(oracle.Poll > 0, "poll", "must be more than 0, as in 250ms")
+	require(oracle.Poll > 0, "poll", "must be more than 0, as in 200ms")
 	require(oracle.Snapshot.Connections > 0, "snapshot.connections", "must be at least 1")
 	require(oracle.Snapshot.ChunkRows > 0, "snapshot.chunk_rows", "must be at least 1")
 	require(oracle.Snapshot.RowsPerSecond >= 0, "snapshot.rows_per_second", "must not be negative; 0 means no limit")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
 	"github.com/redoflow/redoflow/libs/settings"
@@ -24,12 +25,12 @@ type (
 
 // Inspect looks at the source and changes nothing. It reads up to sampleRows rows of each table.
 func Inspect(ctx context.Context, s *settings.Settings, sampleRows int) (*Inspection, error) {
-	return sourceOf(s).inspect(ctx, s, sampleRows)
+	return sourceOf(s, discard, nil).inspect(ctx, s, sampleRows)
 }
 
-func newService(s *settings.Settings, log *slog.Logger, pipeline *stream.Pipeline) (stream.Service, error) {
-	from := sourceOf(s)
+func newService(s *settings.Settings, log *slog.Logger, pipeline *stream.Pipeline, metrics prometheus.Registerer) (stream.Service, error) {
 	target := publish.Target{Settings: s, Pipeline: pipeline, Log: log.With("service", stream.Capture)}
+	from := sourceOf(s, target.Log, metrics)
 	run := func(ctx context.Context) error {
 		return pipeline.Lead(ctx, stream.Capture, func(ctx context.Context) error { return from.run(ctx, target) })
 	}

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"reflect"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
@@ -21,7 +23,10 @@ type source struct {
 	run func(context.Context, publish.Target) error
 }
 
-func sourceOf(*settings.Settings) source {
+func sourceOf(s *settings.Settings, log *slog.Logger, metrics prometheus.Registerer) source {
+	if s.Source.Oracle != nil {
+		return oracleSource(s, log, metrics)
+	}
 	return source{check: checkDump, inspect: inspectDump, run: runDump}
 }
 

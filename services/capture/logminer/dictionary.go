@@ -1,0 +1,158 @@
+package logminer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/capture/ddl"
+	"github.com/redoflow/redoflow/services/capture/publish"
+	"github.com/redoflow/redoflow/services/capture/redo"
+)
+
+// moment is an SCN, with the tables as they were defined at it.
+type moment struct {
+	scn uint64
+	// restart is at or before the start of every transaction that was open at scn.
+	restart uint64
+	// oldest is the transaction that started at restart, if one did.
+	oldest oracle.XID
+	clock  time.Time
+	tables map[table.Name]*oracle.Table
+}
+
+// freeze takes a moment. It holds off DDL on the tables for no longer than it takes to describe them.
+func (s *Source) freeze(ctx context.Context, session *oracle.Session, names ...table.Name) (*moment, error) {
+	m := &moment{tables: map[table.Name]*oracle.Table{}}
+	return m, session.Lock(ctx, names, func() (err error) {
+		// In this order, each transaction that is open at scn is either listed or began after the first reading.
+		if m.restart, _, err = session.Now(ctx); err != nil {
+			return err
+		}
+		if err := s.reachOpenTransactions(ctx, session, m); err != nil {
+			return err
+		}
+		if m.scn, m.clock, err = session.Now(ctx); err != nil {
+			return err
+		}
+		for _, name := range names {
+			if m.tables[name], err = session.Describe(ctx, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// reachOpenTransactions lowers m.restart to their starts, and waits for those that Oracle does not know yet.
+func (s *Source) reachOpenTransactions(ctx context.Context, session *oracle.Session, m *moment) error {
+	var awaited []oracle.XID
+	var pause retry.Pause
+	for attempt := 0; ; attempt++ {
+		open, err := session.Transactions(ctx)
+		if err != nil {
+			return err
+		}
+		var unknown []oracle.XID
+		for _, t := range open {
+			switch {
+			case s.abandons(redo.XID(t.XID)), attempt > 0 && !slices.Contains(awaited, t.XID):
+			case t.StartSCN == 0:
+				unknown = append(unknown, t.XID)
+			case t.StartSCN < m.restart:
+				m.restart, m.oldest = t.StartSCN, t.XID
+			}
+		}
+		if awaited = unknown; len(awaited) == 0 {
+			return nil
+		}
+		if attempt > fewAttempts {
+			return fmt.Errorf("GV$TRANSACTION shows no start SCN for the open transaction %s; "+
+				"if it never ends and changes no captured table, list it in source.oracle.abandon", awaited[0])
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// shapeOf turns a dictionary entry into a table that DDL can be applied to. If it is the table that
+// the record knows, its columns keep their ids; otherwise it is a new generation.
+func shapeOf(found *oracle.Table, known *tableRecord, scn uint64) *ddl.Table {
+	shape := &ddl.Table{Name: found.Name, Generation: 1, IndexOrganized: found.IndexOrganized, Tablespace: found.Tablespace}
+	var old []ddl.Column
+	if earlier := known.Shape.Value; earlier != nil && slices.Contains(known.Objects, found.Object) {
+		shape.Generation, shape.LastID, old = earlier.Generation, earlier.LastID, earlier.Columns
+	} else if known.isKnown() {
+		shape.Generation = scn
+	}
+	ids := map[string]int{}
+	for _, c := range found.Columns {
+		column := ddl.Column{
+			Name: c.Name, Type: c.Type.String(), NotNull: c.NotNull, Hidden: c.System, Virtual: c.Virtual || c.System && c.Segment == 0,
+			// A column that is stored under another's name, as XMLTYPE is, puts the numbers of those after it in doubt.
+			MayFollowGuard: !c.Virtual && !c.System && c.Segment == 0,
+		}
+		if i := slices.IndexFunc(old, func(o ddl.Column) bool { return o.Name == c.Name && hasKind(o, c.Type.Kind()) }); i >= 0 {
+			column.ID, column.Fill, column.DefaultOnNull = old[i].ID, old[i].Fill, old[i].DefaultOnNull
+		} else {
+			shape.LastID++
+			column.ID = shape.LastID
+		}
+		shape.Columns, ids[c.Name] = append(shape.Columns, column), column.ID
+	}
+	addConstraints(shape, found, ids)
+	return shape
+}
+
+func hasKind(column ddl.Column, kind value.Kind) bool {
+	parsed, err := value.ParseType(column.Type)
+	return err == nil && parsed.Kind() == kind
+}
+
+func addConstraints(shape *ddl.Table, found *oracle.Table, ids map[string]int) {
+	idsOf := func(names []string) (list []int) {
+		for _, name := range names {
+			list = append(list, ids[name])
+		}
+		return list
+	}
+	for _, c := range found.Constraints {
+		kind := ddl.Unique
+		if c.Primary {
+			kind = ddl.PrimaryKey
+		}
+		shape.Constraints = append(shape.Constraints, ddl.Constraint{Name: c.Name, Kind: kind, Columns: idsOf(c.Columns)})
+	}
+	for _, key := range found.ForeignKeys {
+		shape.Constraints = append(shape.Constraints, ddl.Constraint{
+			Name: key.Name, Kind: ddl.ForeignKey, Columns: idsOf(key.Columns), Parent: key.Parent, DeleteCascades: key.DeleteCascades,
+		})
+	}
+	for _, index := range found.Indexes {
+		if !slices.ContainsFunc(found.Constraints, func(c oracle.Index) bool { return c.Name == index.Name }) {
+			shape.Indexes = append(shape.Indexes, ddl.Index{Owner: found.Name.Owner, Name: index.Name, Columns: idsOf(index.Columns), Unique: index.Unique})
+		}
+	}
+}
+
+// define returns the definition under which a table is published.
+func (s *Source) define(shape *ddl.Table, charset string) (*table.Definition, error) {
+	catalog := ddl.NewCatalog(charset, nil)
+	if err := catalog.Put(shape.Clone()); err != nil {
+		return nil, &table.Fault{Table: shape.Name, Cause: err.Error(), Remedy: "exclude the table in the settings, and report this as a bug"}
+	}
+	def, fault := publish.Define(s.settings, catalog.Definition(shape.Name))
+	if fault != nil {
+		return nil, fault
+	}
+	return def, nil
+}
+
+// hasOrder reports whether a constraint keeps the key unique, so that the table can be read in ranges of it.
+func hasOrder(def *table.Definition) bool { return len(def.Key) > 0 && !def.KeyUnproven }

@@ -1,0 +1,176 @@
+package logminer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/stream"
+)
+
+// follower is what the main lane's goroutine remembers between windows.
+type follower struct {
+	*run
+	// undiscovered is the SCN at which to look for tables without a record; 0 once that is done.
+	undiscovered             uint64
+	sinceOrders, sinceSurvey every
+	sinceWarning             every
+	// blockedBy is the cause of the impasse that was last logged.
+	blockedBy string
+}
+
+// follow runs the main lane.
+func (r *run) follow(ctx context.Context, undiscovered uint64) error {
+	f := &follower{run: r, undiscovered: undiscovered}
+	for {
+		rest, err := f.takeTurn(ctx)
+		if err == nil && rest > 0 {
+			err = retry.Sleep(ctx, rest)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) noteMain() {
+	r.mainSCN.Store(scnOf(r.main.reader.done))
+	r.mainCut.Store(int64(r.main.publisher.Cut()))
+}
+
+// takeTurn mines one window, and returns how long to rest after it.
+func (f *follower) takeTurn(ctx context.Context) (time.Duration, error) {
+	if err := f.turn.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer f.turn.Release(1)
+	defer f.noteMain()
+	if f.sinceOrders.due(f.polls(1)) {
+		f.wakeOrdered()
+		if err := f.main.dismissOrdered(ctx); err != nil {
+			return 0, err
+		}
+	}
+	began := time.Now()
+	caughtUp, err := f.main.step(ctx)
+	if blocked, isBlocked := errors.AsType[*impasse](err); isBlocked {
+		return f.polls(mainCheckpoint), f.standStill(ctx, blocked)
+	}
+	if err != nil || f.main.outage.Err != nil {
+		return 0, err
+	}
+	wasted := time.Since(began)
+	if f.blockedBy = ""; f.main.changedAt.After(began) {
+		wasted = 0
+	}
+	if err := f.doChores(ctx, caughtUp); err != nil || !caughtUp {
+		return 0, err
+	}
+	return pause(time.Since(f.main.changedAt), wasted, f.options.Poll), nil
+}
+
+func (f *follower) doChores(ctx context.Context, caughtUp bool) error {
+	f.noteOldest()
+	if f.sinceSurvey.due(f.polls(surveyPeriod)) {
+		if err := f.survey(ctx); err != nil {
+			f.log.Debug("could not measure the redo margin", "error", err)
+			f.main.reader.first.close()
+		}
+	}
+	if f.rediscover.Swap(false) {
+		f.undiscovered = max(f.undiscovered, 1)
+	}
+	if f.undiscovered == 0 || !caughtUp && f.main.reader.cursor.through < f.undiscovered {
+		return nil
+	}
+	// Saving tracks the tables that the lane has seen created.
+	if err := f.main.save(ctx); err != nil {
+		return err
+	}
+	err := f.discover(ctx)
+	if err == nil {
+		f.undiscovered = 0
+	} else if oracle.Classify(err) == oracle.Stop {
+		return err
+	}
+	return nil
+}
+
+// standStill stops every table of the main lane at redo that cannot be mined. That is tried again and
+// again, so restoring it is enough. The lane moves on only when a table joins it with a snapshot from after that redo.
+func (f *follower) standStill(ctx context.Context, blocked *impasse) error {
+	if err := f.main.save(ctx); err != nil {
+		return err
+	}
+	if f.blockedBy != blocked.remedy {
+		f.blockedBy = blocked.remedy
+		f.log.Error("capture has stopped: " + blocked.Error() + ", or read the tables anew with `redoflow resnapshot '*.*'`")
+	}
+	f.main.reportAll(stream.Status{State: stream.Stopped}, blocked)
+	isPast := func(t *tracked) bool {
+		return t.Place.Done.After(f.main.saved.Done) && t.Snapshot.lastSCN() > blocked.scn
+	}
+	if !slices.ContainsFunc(f.main.tables(), isPast) {
+		return nil
+	}
+	return f.moveOn(ctx, blocked)
+}
+
+// moveOn puts the checkpoint at the present. The tables that followed it keep their place, and stop when they find no redo there.
+func (f *follower) moveOn(ctx context.Context, blocked *impasse) error {
+	session, err := f.database.Connect(ctx, oracle.ForTables)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	now, err := f.freeze(ctx, session)
+	if err != nil {
+		return err
+	}
+	if now.restart <= blocked.scn {
+		if f.sinceWarning.due(time.Minute) {
+			f.log.Error("a transaction that began in the lost redo is still open, and no snapshot can be followed before it ends. "+
+				"Fix: end it, or list it in source.oracle.abandon if it changes no captured table", "xid", now.oldest.String())
+		}
+		return nil
+	}
+	for _, t := range f.main.members {
+		t.leave(f.main.saved)
+	}
+	if err := saveAll(ctx, f.store, f.main.tables()); err != nil {
+		return err
+	}
+	next := checkpoint{Source: f.target.Origin.Source, Place: place{Restart: now.restart, Done: before(now.scn), Cut: f.main.saved.Cut}}
+	if err := f.saveCheckpoint(ctx, next); err != nil {
+		return err
+	}
+	f.log.Warn("mining goes on from the present, for the tables that have a new snapshot", "scn", now.scn)
+	return errMovedOn
+}
+
+// beat commits to the heartbeat table, so that time passes in the redo while nobody else commits.
+func (r *run) beat(ctx context.Context) error {
+	connection := tableSession{source: r.Source}
+	defer connection.close()
+	var outage retry.Outage
+	for {
+		session, err := connection.get(ctx, oracle.ForTables)
+		if retry.IsPermanent(err) {
+			return err
+		}
+		if err == nil {
+			if err = session.Heartbeat(ctx, r.heartbeat); err != nil {
+				connection.close()
+			}
+		}
+		if outage.Note(err) && ctx.Err() == nil {
+			r.log.Warn("the heartbeat failed, so windows may close late while the database is idle", "error", err)
+		}
+		if err := retry.Sleep(ctx, r.polls(heartbeatPeriod)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package logminer
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
+	"github.com/redoflow/redoflow/libs/stream"
+)
+
+// TestHistories runs seeded workloads against every trap, with crashes and operators' orders between any two calls
+// to Oracle, and at random times besides. REDOFLOW_SEEDS sets how many. A seed fixes the set-up and the
+// odds, but not how goroutines interleave.
+func TestHistories(t *testing.T) {
+	seeds, err := strconv.Atoi(os.Getenv("REDOFLOW_SEEDS"))
+	if err != nil {
+		seeds = 36
+	}
+	// Histories mostly wait, so more of them run at once than there are cores.
+	var group errgroup.Group
+	group.SetLimit(8)
+	for seed := range uint64(seeds) {
+		group.Go(func() error {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runHistory(t, seed) })
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+// history plays the application, the DBA and bad luck.
+type history struct {
+	*fixture
+	workload *oraclesim.Workload
+	mu       sync.Mutex
+	random   *rand.Rand
+	threads  int
+	// calls is how many more calls to Oracle will have something happen before them.
+	calls atomic.Int64
+}
+
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func runHistory(t *testing.T, seed uint64) {
+	h, start := newHistory(t, seed)
+	names := slices.DeleteFunc(h.db.Tables(), func(name string) bool { return !strings.HasPrefix(name, "APP.") })
+	h.calls.Store(700)
+	h.db.BeforeCall(h.meddle)
+	h.start()
+	for _, name := range names {
+		h.follow(name)
+	}
+	operator := rand.New(rand.NewPCG(seed, 8))
+	h.await("the workload", func() bool {
+		switch operator.IntN(150) {
+		case 0:
+			h.crash()
+		case 1:
+			if start == "snapshot" {
+				h.resnapshot(oneOf(operator, names...))
+			}
+		}
+		return h.calls.Load() <= 0
+	})
+	h.mu.Lock()
+	h.workload.Finish()
+	h.mu.Unlock()
+	end := h.db.SCN()
+	h.await("all tables to catch up", func() bool {
+		h.db.Advance(time.Second)
+		return !slices.ContainsFunc(names, func(name string) bool { return !h.mend(name) || !h.hasReached(name, end) })
+	})
+	for _, name := range names {
+		if h.judge(name); h.record(name).Snapshot.lastSCN() == 0 {
+			h.judgeChanges(name, h.events(name), h.startedAfter(name))
+		}
+	}
+}
+
+func newHistory(t *testing.T, seed uint64) (_ *history, start string) {
+	random := rand.New(rand.NewPCG(seed, 7))
+	options := oraclesim.Options{
+		Seed: seed, Traps: oraclesim.AllTraps, Threads: oneOf(random, 1, 1, 2, 3), Release: oneOf(random, 11, 19, 23), LogRows: oneOf(random, 150, 600, 20000),
+		Charset: oneOf(random, "AL32UTF8", "ZHS16GBK"), BlockLOBs: random.IntN(2) == 0, StrictFlashback: random.IntN(3) == 0, Zone: time.FixedZone("", 8*3600),
+	}
+	if options.Release > 11 {
+		options.PDB = oneOf(random, "", "SALES")
+	}
+	db := oraclesim.New(options)
+	h := &history{random: random, threads: options.Threads}
+	h.workload = oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: oraclesim.AllActions, Rows: 20, LargeRows: 60})
+	h.workload.Steps(60)
+	db.Advance(time.Minute)
+	start = oneOf(random, "snapshot", "snapshot", "snapshot", "now")
+	url, more := db.URL(), fmt.Sprintf("start: %s, snapshot: {chunk_rows: %d, connections: %d, rows_per_second: %d}",
+		start, oneOf(random, 3, 10, 1000), oneOf(random, 1, 3), oneOf(random, 0, 0, 100))
+	if options.PDB != "" && random.IntN(3) == 0 {
+		url = db.PDBURL()
+	} else if options.PDB != "" {
+		more += ", pdb: sales"
+	}
+	h.fixture = newFixture(t, db, "")
+	h.configure(url, more, "[APP.*]", fmt.Sprintf("  buffer_memory: %s\ntimezone: \"+08:00\"\n", oneOf(random, "64MiB", "64KiB")))
+	return h, start
+}
+
+func (h *history) meddle(sql string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// Reading the dictionary takes many calls, between which little can go wrong.
+	if isDull := strings.Contains(sql, "DBA_") || strings.Contains(sql, "1 = 0"); isDull && h.random.IntN(10) > 0 || h.calls.Add(-1) < 0 {
+		return
+	}
+	h.workload.Steps(h.random.IntN(4))
+	switch luck := h.random.IntN(600); {
+	case luck < 3:
+		h.crash()
+	case luck < 5:
+		h.db.SwitchLogs()
+	case luck == 5:
+		h.db.KillSessions()
+	case luck == 6 && h.threads < 3:
+		h.threads++
+		h.db.AddThread()
+	case luck < 40 && strings.Contains(sql, "ROWNUM"):
+		h.db.ExpireUndo()
+	}
+}
+
+// unavoidable matches the stops where Oracle can no longer show a LOB, or which column a raw row means.
+var unavoidable = regexp.MustCompile(`cannot be read: .*ORA-01(555|466)|whose place is in doubt`)
+
+// mend orders a snapshot after an unavoidable stop, as an operator would. Any other stop fails the test.
+func (h *history) mend(name string) (isSound bool) {
+	status, record := h.status(name), h.record(name)
+	if status.State != stream.Stopped {
+		return true
+	}
+	if !unavoidable.MatchString(status.Fault.Cause) {
+		h.Fatalf("stopped: %v", status.Fault)
+	}
+	if orders, _, _ := h.pipeline.Orders(nameOf(name)); orders.Resnapshot == record.Resnapshots {
+		h.resnapshot(name)
+	}
+	return false
+}
+
+// startedAfter returns the SCN after which a table that started from now must have every commit.
+func (f *fixture) startedAfter(name string) uint64 { return f.record(name).Described - 1 }

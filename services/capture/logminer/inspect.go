@@ -1,0 +1,93 @@
+package logminer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/publish"
+)
+
+// Inspect finds what stands in the way of capture, the tables' definitions, and a few rows of each. It changes nothing.
+func (s *Source) Inspect(ctx context.Context, sampleRows int) (*publish.Inspection, error) {
+	findings, err := s.preflight(ctx, s.captures, false)
+	if err != nil {
+		return nil, err
+	}
+	found := &publish.Inspection{Samples: map[table.Name][]table.Row{}}
+	addFindings(found, findings)
+	err = s.inspectTables(ctx, found, sampleRows)
+	if isExplained := slices.ContainsFunc(findings, func(f oracle.Finding) bool { return f.Blocking && f.Table == table.Name{} }); isExplained {
+		return found, nil
+	}
+	return found, err
+}
+
+func addFindings(found *publish.Inspection, findings []oracle.Finding) {
+	for _, f := range findings {
+		found.Findings = append(found.Findings, publish.Finding{Table: f.Table, Fatal: f.Blocking, Problem: f.Problem, Fix: f.Fix})
+	}
+}
+
+func (s *Source) inspectTables(ctx context.Context, found *publish.Inspection, sampleRows int) error {
+	session, err := s.database.Connect(ctx, oracle.ForLOBs)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	names, err := s.listTables(ctx, session)
+	if err != nil {
+		return err
+	}
+	scn, clock, err := session.Now(ctx)
+	if err != nil {
+		return err
+	}
+	addFindings(found, s.checkZone(clock))
+	for _, name := range names {
+		described, err := session.Describe(ctx, name)
+		if errors.Is(err, oracle.ErrNoTable) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		def, err := s.define(shapeOf(described, &tableRecord{}, scn), session.Server.Charset)
+		if err == nil {
+			found.Tables = append(found.Tables, def)
+			if sampleRows > 0 && !slices.ContainsFunc(found.Findings, func(f publish.Finding) bool { return f.Fatal && f.Table == name }) {
+				found.Samples[name], err = s.sample(ctx, session, def, sampleRows)
+			}
+		}
+		if fault := table.AsFault(err); fault != nil {
+			found.Findings = append(found.Findings, publish.FindingOf(fault))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sample returns no rows of a table that has just had DDL.
+func (s *Source) sample(ctx context.Context, session *oracle.Session, def *table.Definition, most int) (rows []table.Row, err error) {
+	scn, _, err := session.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keep := func(row table.Row) error {
+		if rows = append(rows, row); len(rows) == most {
+			return errEnough
+		}
+		return nil
+	}
+	if hasOrder(def) {
+		err = s.rowReader(def).ByKey(ctx, session, scn, oracle.KeyRange{Limit: most}, keep)
+	} else {
+		err = s.rowReader(def).ByRowID(ctx, session, scn, oracle.RowIDRange{}, keep)
+	}
+	if errors.Is(err, errEnough) || err != nil && oracle.Classify(err) == oracle.Redefined {
+		return rows, nil
+	}
+	return rows, err
+}

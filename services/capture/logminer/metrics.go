@@ -1,0 +1,97 @@
+package logminer
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+)
+
+// longTransaction is the age at which an open transaction is worth a warning.
+const longTransaction = time.Hour
+
+// metrics are vectors, even without labels, so that a replica that stands by shows none.
+type metrics struct {
+	oldestOpen, redoMargin, snapshotRows, snapshotEstimate *prometheus.GaugeVec
+	replaced                                               *prometheus.CounterVec
+}
+
+func newMetrics(registerer prometheus.Registerer) *metrics {
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return promauto.With(registerer).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	return &metrics{
+		oldestOpen:       gauge("redoflow_oldest_open_transaction_seconds", "Age of the oldest transaction whose end has not been mined."),
+		redoMargin:       gauge("redoflow_redo_margin_seconds", "How much older the oldest kept redo is than the oldest that capture needs."),
+		snapshotRows:     gauge("redoflow_snapshot_rows", "Rows that the table's latest snapshot has delivered.", "table"),
+		snapshotEstimate: gauge("redoflow_snapshot_rows_estimated", "Rows that the snapshot is expected to have, by the optimizer's statistics.", "table"),
+		replaced: promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
+			Name: "redoflow_snapshot_replaced_values_total", Help: "Values in which a snapshot replaced invalid text.",
+		}, []string{"table"}),
+	}
+}
+
+func (m *metrics) clear() {
+	for _, gauge := range []*prometheus.GaugeVec{m.oldestOpen, m.redoMargin, m.snapshotRows, m.snapshotEstimate} {
+		gauge.Reset()
+	}
+}
+
+func (f *follower) noteOldest() {
+	reader := f.main.reader
+	oldest, isOpen := reader.buffer.Oldest()
+	var age time.Duration
+	if isOpen {
+		age = max(time.Duration(reader.clock-oldest.Time)*time.Millisecond+time.Since(reader.minedAt), 0)
+	}
+	f.metrics.oldestOpen.WithLabelValues().Set(age.Seconds())
+	if age > longTransaction && f.sinceWarning.due(longTransaction) {
+		f.log.Warn("an open transaction holds the checkpoint back, and makes mining slower. Fix: end it; or, "+
+			"if GV$TRANSACTION does not list it and capture has caught up, list it in source.oracle.abandon",
+			"xid", oldest.XID.String(), "scn", oldest.SCN, "age", age.Round(time.Second))
+	}
+}
+
+// survey measures the redo margin, for stopped tables too.
+func (f *follower) survey(ctx context.Context) error {
+	session, err := f.main.reader.first.connect(ctx)
+	if err != nil {
+		return err
+	}
+	logs, err := session.Logs(ctx, 0)
+	if err != nil {
+		return err
+	}
+	needed := f.main.saved.Restart
+	f.mu.Lock()
+	for _, t := range f.tables {
+		if own := t.needs.Load(); own != 0 {
+			needed = min(needed, own)
+		}
+	}
+	f.mu.Unlock()
+	f.metrics.redoMargin.WithLabelValues().Set(redoMargin(logs, needed).Seconds())
+	return nil
+}
+
+// redoMargin returns the time from the start of the oldest log to the start of the one that holds
+// needed, in the thread where that is least. It is zero if the next log to be removed is needed.
+func redoMargin(logs []oracle.Log, needed uint64) time.Duration {
+	oldest, margin := map[int]time.Time{}, time.Duration(math.MaxInt64)
+	for _, log := range logs {
+		if _, seen := oldest[log.Thread]; !seen {
+			oldest[log.Thread] = log.Started
+		}
+		if log.Next > needed {
+			margin = min(margin, log.Started.Sub(oldest[log.Thread]))
+		}
+	}
+	if margin == math.MaxInt64 {
+		return 0
+	}
+	return margin
+}

@@ -1,0 +1,95 @@
+package logminer
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/redo"
+)
+
+// objects knows tables by their object ids. LogMiner names a row's table as it is called today,
+// so by name alone the rows of a table that has since been renamed or dropped would be lost.
+type objects struct {
+	names map[uint64]table.Name
+	// settled is names as of the last complete window; nil while they are the same.
+	settled map[uint64]table.Name
+	// asOf is the SCN of that window's last commit. Earlier renames have been followed.
+	asOf uint64
+	// byTable is derived from names; nil when stale.
+	byTable map[table.Name][]uint64
+}
+
+// claim gives a table those of the ids that no other has.
+func (o *objects) claim(name table.Name, ids []uint64) {
+	for _, id := range ids {
+		for _, names := range []map[uint64]table.Name{o.names, o.settled} {
+			if _, taken := names[id]; !taken && names != nil {
+				names[id] = name
+			}
+		}
+	}
+	o.byTable = nil
+}
+
+func (o *objects) of(name table.Name) []uint64 {
+	if o.byTable == nil {
+		o.byTable = map[table.Name][]uint64{}
+		for _, id := range slices.Sorted(maps.Keys(o.names)) {
+			o.byTable[o.names[id]] = append(o.byTable[o.names[id]], id)
+		}
+	}
+	return o.byTable[name]
+}
+
+func (o *objects) identify(row *redo.Row) (table.Name, bool) {
+	name, known := o.names[row.ObjectID]
+	return name, known
+}
+
+// attribute gives a change the name that its table had when it was made, and learns the ids of new tables and partitions.
+func (o *objects) attribute(row *redo.Row, captures func(table.Name) bool) {
+	if row.ObjectID == 0 || row.IsNameless() {
+		return
+	}
+	switch name, known := o.names[row.ObjectID]; {
+	case known && row.Operation != redo.DDL:
+		row.Owner, row.Table = name.Owner, name.Table
+	case !known && captures(row.Name()):
+		o.edit()[row.ObjectID] = row.Name()
+	}
+}
+
+var (
+	renames     = regexp.MustCompile(`(?i)\brename\b`)
+	renamesPart = regexp.MustCompile(`(?i)\brename\s+(column|constraint|partition|subpartition)\b`)
+)
+
+// followRename lets the rows that come after a table's renaming keep the name that LogMiner shows.
+func (o *objects) followRename(statement *redo.Row) {
+	if !renames.MatchString(statement.SQL) || renamesPart.MatchString(statement.SQL) {
+		return
+	}
+	old, known := o.names[statement.ObjectID]
+	if !known {
+		old = statement.Name()
+	}
+	maps.DeleteFunc(o.edit(), func(_ uint64, name table.Name) bool { return name == old })
+}
+
+func (o *objects) edit() map[uint64]table.Name {
+	if o.settled == nil {
+		o.settled = maps.Clone(o.names)
+	}
+	o.byTable = nil
+	return o.names
+}
+
+func (o *objects) settle(scn uint64) { o.settled, o.asOf = nil, scn }
+
+func (o *objects) revert() {
+	if o.settled != nil {
+		*o = objects{names: o.settled, asOf: o.asOf}
+	}
+}

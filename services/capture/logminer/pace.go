@@ -1,0 +1,64 @@
+package logminer
+
+import "time"
+
+const (
+	// A window is the unit of checkpoints and of repeated work, so its size is kept between these two times.
+	quickWindow = 5 * time.Second
+	slowWindow  = 30 * time.Second
+
+	mostLogsInWindow  = 64
+	leastLogsInWindow = 1.0 / 64
+
+	shortestPause = 20 * time.Millisecond
+	longestRest   = 5 * time.Second
+)
+
+// These periods count in the `poll` setting, so that one setting trades load for promptness.
+const (
+	// secondLook is how often the newest SCN is read again on an idle database, for commits that share it.
+	secondLook = 5
+	markPeriod = 5
+	// mainCheckpoint is one small record, and catchUpCheckpoint one record for each table.
+	mainCheckpoint    = 25
+	catchUpCheckpoint = 150
+	heartbeatPeriod   = 25
+	surveyPeriod      = 150
+)
+
+func (s *Source) polls(n int) time.Duration { return time.Duration(n) * s.options.Poll }
+
+// stride is the size of a window, in logs. SCNs would be a poor measure, since they can leap with no redo behind them.
+type stride float64
+
+// after returns the stride that suits a window that took so long. Time alone never takes
+// it below one log, because LogMiner reads a log from its start for every window.
+func (s stride) after(took time.Duration) stride {
+	switch {
+	case took < quickWindow || s < 1:
+		return min(2*s, mostLogsInWindow)
+	case took > slowWindow:
+		return max(s/2, 1)
+	}
+	return s
+}
+
+// shrunk returns the stride to try after the server ran out of memory.
+func (s stride) shrunk() stride { return max(s/4, leastLogsInWindow) }
+
+// pause returns how long to wait once mining has caught up. quiet is the time since the last
+// change to a captured table, and wasted is how long the last window took if it brought none.
+func pause(quiet, wasted, longest time.Duration) time.Duration {
+	return max(min(max(quiet/20, shortestPause), longest), min(wasted, longestRest))
+}
+
+// every says when a period has passed. The zero every is due.
+type every struct{ last time.Time }
+
+func (e *every) due(period time.Duration) bool {
+	if time.Since(e.last) < period {
+		return false
+	}
+	e.last = time.Now()
+	return true
+}

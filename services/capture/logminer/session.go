@@ -1,0 +1,184 @@
+package logminer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/retry"
+)
+
+const (
+	// LogMiner's memory on the server grows until mining is ended.
+	longestMining = 10 * time.Minute
+	// A list of logs holds until a thread switches, but archived copies come and go.
+	longestListing = 10 * time.Second
+)
+
+var errLogsMoved = errors.New("the redo logs changed while they were being added")
+
+// miningSession connects when it is first used, and keeps its logs from one window to the next.
+type miningSession struct {
+	source *Source
+	// identity is that of the database that the session must lead to. Empty: any.
+	identity string
+	session  *oracle.Session
+
+	listing listing
+	added   []addedLog
+	addedAt time.Time
+	// failures counts the errors that each file is blamed for.
+	failures map[string]int
+}
+
+type listing struct {
+	at       time.Time
+	from     uint64
+	switches []uint64
+	logs     []oracle.Log
+}
+
+// addedLog holds the sequence too, since an online file keeps its name when it is reused.
+type addedLog struct {
+	file     string
+	sequence uint64
+}
+
+func (m *miningSession) connect(ctx context.Context) (*oracle.Session, error) {
+	if m.session != nil {
+		return m.session, nil
+	}
+	session, err := m.source.database.Connect(ctx, oracle.ForMining)
+	if err != nil {
+		return nil, err
+	}
+	found, err := identify(ctx, session)
+	if err == nil && m.identity != "" && found != m.identity {
+		err = otherDatabase(m.identity, found)
+	}
+	if err != nil {
+		session.Close()
+		return nil, err
+	}
+	m.session = session
+	return session, nil
+}
+
+// identify names the database and its incarnation. Under any other, the same SCNs mean other changes.
+func identify(ctx context.Context, session *oracle.Session) (string, error) {
+	id, err := session.Identity(ctx)
+	return fmt.Sprintf("DBID %d, resetlogs SCN %d", id.DBID, id.Resetlogs), err
+}
+
+func otherDatabase(stored, found string) error {
+	return retry.Permanent(fmt.Errorf("this pipeline reads the database with %s, but the URL leads to %s. "+
+		"Fix: correct the URL; or, if the database was restored or replaced, give the pipeline a new name so that it starts anew", stored, found))
+}
+
+func (m *miningSession) close() {
+	if m.session != nil {
+		m.session.Close()
+	}
+	m.session, m.listing, m.added = nil, listing{}, nil
+}
+
+// list returns the logs from an SCN on. The threads must have been read first, so that a log switch cannot leave out their newest redo.
+func (m *miningSession) list(ctx context.Context, threads []oracle.Thread, from uint64) ([]oracle.Log, error) {
+	var switches []uint64
+	for _, thread := range threads {
+		switches = append(switches, thread.Sequence)
+	}
+	if old := m.listing; old.from > from || !slices.Equal(old.switches, switches) || time.Since(old.at) > longestListing {
+		logs, err := m.session.Logs(ctx, from)
+		if err != nil {
+			return nil, err
+		}
+		m.listing = listing{time.Now(), from, switches, logs}
+	}
+	return m.listing.logs, nil
+}
+
+// mine visits the window's rows that pass the filter. After an error the session must be closed.
+func (m *miningSession) mine(ctx context.Context, w window, filter oracle.Filter, visit func(*oracle.Row) error) error {
+	session, err := m.connect(ctx)
+	if err != nil {
+		return err
+	}
+	wanted := m.chooseFiles(w.logs)
+	fresh := !slices.Equal(wanted, m.added) || time.Since(m.addedAt) > longestMining
+	if fresh {
+		if err := m.add(ctx, wanted); err != nil {
+			return err
+		}
+	}
+	if err := session.StartMining(ctx, w.first, w.last); err != nil {
+		return err
+	}
+	if fresh {
+		if err := m.confirm(ctx, w); err != nil {
+			return err
+		}
+	}
+	return session.Contents(ctx, filter, visit)
+}
+
+func (m *miningSession) chooseFiles(logs []oracle.Log) []addedLog {
+	chosen := make([]addedLog, len(logs))
+	for i, log := range logs {
+		file := slices.MinFunc(log.Files, func(a, b string) int { return m.failures[a] - m.failures[b] })
+		chosen[i] = addedLog{file, log.Sequence}
+	}
+	return chosen
+}
+
+func (m *miningSession) add(ctx context.Context, wanted []addedLog) error {
+	if m.added != nil {
+		if err := m.session.EndMining(ctx); err != nil {
+			return err
+		}
+	}
+	m.added, m.addedAt = wanted, time.Now()
+	files := make([]string, len(wanted))
+	for i, log := range wanted {
+		files[i] = log.file
+	}
+	return m.session.AddLogs(ctx, files)
+}
+
+// confirm fails if an online file was reused between being listed and being added. Oracle reports only a later reuse.
+func (m *miningSession) confirm(ctx context.Context, w window) error {
+	if !slices.ContainsFunc(w.logs, func(log oracle.Log) bool { return !log.Archived || len(m.failures) > 0 }) {
+		return nil
+	}
+	logs, err := m.session.Logs(ctx, w.first)
+	if err != nil {
+		return err
+	}
+	for _, added := range m.added {
+		holds := func(log oracle.Log) bool {
+			return log.Sequence == added.sequence && slices.Contains(log.Files, added.file)
+		}
+		if !slices.ContainsFunc(logs, holds) {
+			return errLogsMoved
+		}
+	}
+	return nil
+}
+
+// blame makes the next window prefer other copies to the file that err names, or to all in use if it names none.
+func (m *miningSession) blame(err error) {
+	named := slices.DeleteFunc(slices.Clone(m.added), func(log addedLog) bool { return !strings.Contains(err.Error(), log.file) })
+	if len(named) == 0 {
+		named = m.added
+	}
+	if m.failures == nil {
+		m.failures = map[string]int{}
+	}
+	for _, log := range named {
+		m.failures[log.file]++
+	}
+}

@@ -1,0 +1,115 @@
+package logminer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/redo"
+)
+
+const (
+	codeMissingLog  = 1291
+	codeCorruptRedo = 1343
+	codeNoSuchTable = 942
+
+	// fewAttempts take some two seconds, and manyAttempts a minute.
+	fewAttempts  = 7
+	manyAttempts = 22
+
+	// clockSlack allows for the clocks of RAC nodes to differ.
+	clockSlack = time.Minute
+)
+
+// visitError carries an error that is not Oracle's through a query.
+type visitError struct{ error }
+
+func (e visitError) Unwrap() error { return e.error }
+
+// impasse is redo that mining cannot get past. Every table that needs it stops.
+type impasse struct {
+	scn           uint64
+	cause, remedy string
+}
+
+func (i *impasse) Error() string { return i.cause + ". Fix: " + i.remedy }
+
+func (i *impasse) fault(name table.Name) *table.Fault {
+	return &table.Fault{Table: name, Cause: i.cause, Remedy: i.remedy + ", or " + adviseSnapshot(name)}
+}
+
+func adviseSnapshot(name table.Name) string {
+	return "read the table anew with `redoflow resnapshot " + name.Quoted() + "`"
+}
+
+func lostRedo(scn uint64, cause error) *impasse {
+	return &impasse{scn, "redo that capture needs is lost or damaged: " + cause.Error(), fmt.Sprintf(
+		"restore it (in RMAN: RESTORE ARCHIVELOG FROM SCN %d) and run `redoflow retry`", scn)}
+}
+
+func futureCommit(t *transaction, clock table.Instant, zone *time.Location) *impasse {
+	return &impasse{
+		scn: t.SCN,
+		cause: fmt.Sprintf("the commit at SCN %d is dated %s, ahead of the database's clock (%s), and would close windows early",
+			t.SCN, t.Time.In(zone).Format(time.DateTime), clock.In(zone).Format(time.DateTime)),
+		remedy: "check the host's clock and the `timezone` setting, and run `redoflow retry` once that time has passed",
+	}
+}
+
+// trouble is an unbroken run of failed attempts.
+type trouble struct {
+	// attempts leaves out lost connections, which are tried for ever.
+	attempts int
+	pause    retry.Pause
+}
+
+// recover prepares another attempt after read has failed, and waits for it. It returns an
+// *impasse, or any other error, when the reader cannot get further on its own.
+func (r *reader) recover(ctx context.Context, failure error) error {
+	if own, isOwn := errors.AsType[visitError](failure); isOwn {
+		return own.error
+	}
+	if _, isImpasse := errors.AsType[*impasse](failure); isImpasse || ctx.Err() != nil {
+		r.first.close()
+		return failure
+	}
+	if err := r.judge(failure); err != nil {
+		return err
+	}
+	return r.trouble.pause.Wait(ctx)
+}
+
+func (r *reader) judge(failure error) error {
+	if hole, isHole := errors.AsType[*missingLog](failure); isHole {
+		r.first.listing = listing{}
+		if r.trouble.attempts++; r.trouble.attempts > manyAttempts || hole.passed && r.trouble.attempts > fewAttempts {
+			return lostRedo(hole.scn, hole)
+		}
+		return nil
+	}
+	defer r.first.close()
+	defer r.second.close()
+	action, code := oracle.Classify(failure), oracle.Code(failure)
+	switch {
+	case errors.Is(failure, errCrowded), action == oracle.Shrink:
+		r.stride = r.stride.shrunk()
+	case errors.Is(failure, redo.ErrGap), action == oracle.OtherCopy, code == codeMissingLog, code == codeCorruptRedo:
+		r.first.blame(failure)
+		r.second.blame(failure)
+		r.stride = min(r.stride, 1) // so that all redo before the bad log is still delivered
+		if r.trouble.attempts++; r.trouble.attempts > fewAttempts {
+			return lostRedo(r.restart, failure)
+		}
+	case action == oracle.Retry:
+		if r.trouble.attempts++; r.trouble.attempts > manyAttempts {
+			return retry.Permanent(failure)
+		}
+	case action != oracle.Reconnect && action != oracle.Relist:
+		return retry.Permanent(failure)
+	}
+	return nil
+}

@@ -1,0 +1,25 @@
+package capture
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/services/capture/logminer"
+)
+
+func oracleSource(s *settings.Settings, log *slog.Logger, metrics prometheus.Registerer) source {
+	live, err := logminer.OpenSource(s, log)
+	return source{
+		check: func(*settings.Settings) error { return err },
+		inspect: func(ctx context.Context, _ *settings.Settings, sampleRows int) (*Inspection, error) {
+			if err != nil {
+				return nil, err
+			}
+			return live.Inspect(ctx, sampleRows)
+		},
+		run: logminer.NewCapture(live, metrics).Run,
+	}
+}
