@@ -52,22 +52,26 @@ func evaluate(t testing.TB, text string, scope expr.Scope, row table.Row) (value
 		return value.Null(), err
 	}
 	v, err := compiled.Eval(row, now)
-	if err != nil || v.IsNull() {
-		return v, err
+	if err == nil && !v.IsNull() {
+		charset := ""
+		if scope.Table != nil {
+			charset = scope.Table.Charset
+		}
+		checkFits(t, text, v, compiled.Type(), charset)
 	}
-	inferred := compiled.Type()
+	return v, err
+}
+
+func checkFits(t testing.TB, text string, v value.Value, inferred value.Type, charset string) {
+	t.Helper()
 	if v.Kind() != inferred.Kind() {
-		t.Errorf("%s gave %q of kind %d, but has the type %s", text, v, v.Kind(), inferred)
+		t.Fatalf("%s gave %q of kind %d, but has the type %s", text, v, v.Kind(), inferred)
 	}
 	if parsed, err := value.ParseType(inferred.String()); err != nil || parsed != inferred {
 		t.Errorf("%s has the type %s, which reads back as %s, %v", text, inferred, parsed, err)
 	}
-	// From a different type, so that the value is really checked.
-	loose := value.Type{Base: inferred.Base, Length: -1}
-	holder := &table.Definition{Columns: []table.Column{{Name: "V", Type: loose}}}
-	if scope.Table != nil {
-		holder.Charset = scope.Table.Charset
-	}
+	// The column's type differs from the inferred one, so that the value is really checked.
+	holder := &table.Definition{Charset: charset, Columns: []table.Column{{Name: "V", Type: value.Type{Base: inferred.Base, Length: -1}}}}
 	storing, err := expr.CompileAs("V", expr.Scope{Table: holder}, inferred)
 	if err != nil {
 		t.Fatal(err)
@@ -75,7 +79,6 @@ func evaluate(t testing.TB, text string, scope expr.Scope, row table.Row) (value
 	if stored, err := storing.Eval(table.Row{v}, now); stored != v {
 		t.Errorf("%s gave %q, which its type %s holds as %q, %v", text, v, inferred, stored, err)
 	}
-	return v, nil
 }
 
 func significant(t *testing.T, text string, digits uint32) string {

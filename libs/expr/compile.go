@@ -88,6 +88,8 @@ func (c *compiler) compile(tree *syntax.Node) node {
 		return here.unnamed().literal(tree)
 	case allKnown(here.args):
 		return build(here)
+	case tree.Form == syntax.Like || tree.Form == syntax.Extract || tree.Form == syntax.Logic:
+		here.checkKnownArguments(build)
 	}
 	return node{}
 }
@@ -114,8 +116,20 @@ func (c call) function() node {
 		return c.unnamed().fail("%s takes %s, not %d", c.name, f.arity(), len(c.args))
 	case allKnown(c.args):
 		return f.build(c)
+	case choiceFunctions[c.name].build == nil: // All that a choice checks depends on its arguments' types.
+		c.checkKnownArguments(f.build)
 	}
 	return node{}
+}
+
+// checkKnownArguments finds the mistakes in formats, patterns, widths and names that hold whatever the other arguments are.
+func (c call) checkKnownArguments(build func(call) node) {
+	for i := range c.args {
+		if !c.args[i].known() {
+			c.args[i] = c.varying(nullType, always(null, nil))
+		}
+	}
+	build(c)
 }
 
 // foreignFunctions says what stands in for functions that users know from elsewhere.

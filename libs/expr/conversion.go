@@ -46,6 +46,7 @@ func toChar(c call) node {
 	case len(c.args) == 1:
 		return c.plainText()
 	case f == untyped || f == texts && c.args[0].typ.Length == 0 && isPadded(c.args[0].typ):
+		prepare(c, c.text(1), c.text(2), checkEitherModel)
 		return c.constant(varchar(1), null)
 	case f == datetimes:
 		return datetimeToChar(c)
@@ -121,6 +122,19 @@ func datetimeModel(format, nls string) (*model.Datetime, error) {
 		return nil, err
 	}
 	return settings.Datetime(format)
+}
+
+// checkEitherModel fails for a model that suits neither numbers nor dates.
+func checkEitherModel(format, nls string) (struct{}, error) {
+	_, notNumber := numberModel(format, nls)
+	switch _, notDate := datetimeModel(format, nls); {
+	case notNumber == nil || notDate == nil:
+		return struct{}{}, nil
+	case strings.ContainsAny(format, "90"):
+		return struct{}{}, notNumber
+	default:
+		return struct{}{}, notDate
+	}
 }
 
 func toNumber(t value.Type) func(call) node {

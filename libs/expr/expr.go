@@ -48,11 +48,12 @@ func CompileCondition(text string, scope Scope) (*Expr, error) {
 	return newCompiler(scope).run(text, func(c call) node { return c.condition(c.args[0]) })
 }
 
-// Check finds the Mistakes that show before the table's columns are known.
+// Check finds the Mistakes that show before the table's columns are known: in syntax, calls, formats, patterns and names of lookups.
 func Check(text string, lookups map[string]*Lookup) error {
 	c := newCompiler(Scope{Lookups: lookups})
 	c.anyColumn = true
-	_, err := c.run(text, func(c call) node { return c.args[0] })
+	// Whether a constant fails may depend on the character set, which is not known yet either.
+	_, err := c.run(text, func(call) node { return node{} })
 	return err
 }
 

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math"
+	"strings"
 
 	"github.com/redoflow/redoflow/libs/expr/calendar"
 	"github.com/redoflow/redoflow/libs/expr/decimal"
@@ -78,7 +79,7 @@ func signOf(c call) node {
 func rounding(way decimal.Rounding, binary func(float64) float64, ofDate dateRounding) func(call) node {
 	return func(c call) node {
 		switch f := c.args[0].family(); {
-		case f == datetimes || f == untyped && len(c.args) == 2 && c.args[1].family() == texts:
+		case f == datetimes || f == untyped && len(c.args) == 2 && namesUnit(c.args[1]):
 			return roundDate(c, ofDate)
 		case len(c.args) == 1:
 			return c.ofNumber(c.numericType(), whole(way), binary)
@@ -87,4 +88,9 @@ func rounding(way decimal.Rounding, binary func(float64) float64, ofDate dateRou
 			return decimal.Round(v, decimal.Int(scale), way)
 		})
 	}
+}
+
+func namesUnit(n node) bool {
+	v, _ := n.fixed()
+	return n.family() == texts && !decimal.IsNumeral(strings.TrimSpace(v.Content()))
 }

@@ -192,7 +192,8 @@ func (e *evaluator) stored(text string, t value.Type) (value.Value, error) {
 	if err != nil {
 		return v, err
 	}
-	unsized := table.Column{Name: "V", Type: value.Type{Base: t.Base}}
+	// No real type has this length, so the value is always fitted to t.
+	unsized := table.Column{Name: "V", Type: value.Type{Base: t.Base, Length: -1}}
 	if t.Base == value.Date {
 		unsized.Type.Base = value.Timestamp // Its text may have a fraction.
 	}
