@@ -205,6 +205,8 @@ func TestSettingsNameAKeyAndExcludeColumns(t *testing.T) {
 	redo := new(history).update(1, 1, "a", 2, "a").commit().csv()
 	c := newCapture(t, "schema.sql", keyless, "redo.csv", redo)
 	c.run(tableT).wantFault(tableT, "column SHAPE", "exclude_columns")
+	c.Settings.Tables["A.T"] = settings.Table{ExcludeColumns: []string{"shap"}}
+	c.run(tableT).wantFault(tableT, "did you mean SHAPE")
 	c.Settings.Tables["A.T"] = settings.Table{ExcludeColumns: []string{"shape"}, Key: []string{"IT"}}
 	c.run(tableT).wantFault(tableT, "did you mean ID")
 	c.Settings.Tables["A.T"] = settings.Table{ExcludeColumns: []string{"shape"}, Key: []string{"id"}}

@@ -16,7 +16,10 @@ func Define(s *settings.Settings, source *table.Definition) (*table.Definition, 
 	own := s.Tables.For(source.Name)
 	def := source
 	if len(own.ExcludeColumns) > 0 {
-		var fault *table.Fault
+		fault := checkExcluded(s, source)
+		if fault != nil {
+			return nil, fault
+		}
 		if def, fault = exclude(source, own.ExcludeColumns); fault != nil {
 			return nil, fault
 		}
@@ -62,7 +65,24 @@ func Find(def *table.Definition, typed string) int {
 	return def.Find(table.Fold(typed))
 }
 
-// exclude passes over names that the table lacks, since one section of the settings may cover many tables.
+// checkExcluded keeps a misspelt or renamed column from being published. A pattern with * may cover tables that lack the column.
+func checkExcluded(s *settings.Settings, source *table.Definition) *table.Fault {
+	for pattern, section := range s.Tables {
+		if name, err := table.ParseName(pattern); err != nil || name != source.Name {
+			continue
+		}
+		for _, typed := range section.ExcludeColumns {
+			if Find(source, typed) < 0 {
+				return &table.Fault{
+					Table: source.Name, Remedy: "correct the table's exclude_columns",
+					Cause: fmt.Sprintf("exclude_columns names %s, which is not a column%s", value.Quote(typed), suggest.DidYouMean(typed, source.ColumnNames())),
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func exclude(source *table.Definition, names []string) (*table.Definition, *table.Fault) {
 	def := source.Clone()
 	def.Columns, def.Indexes = nil, nil

@@ -51,6 +51,8 @@ type outlet struct {
 	next table.Position
 	// parcel is the table's share of the round that is filling, or nil.
 	parcel *parcel
+	// isNew says that the table has had neither a watermark nor a parcel.
+	isNew bool
 	// broken says that a write failed, so that nothing may follow it.
 	broken bool
 }
@@ -94,7 +96,7 @@ func (p *Publisher) Open(ctx context.Context, tables ...Table) error {
 		p.outlets[o.Name] = o
 		fault := table.AsFault(failures[i])
 		if fault == nil {
-			o.resumed, fault = o.writer.Last(), p.define(o)
+			o.resumed, o.isNew, fault = o.writer.Last(), o.writer.Head().Def == nil, p.define(o)
 		}
 		if fault != nil {
 			p.stop(Stop{Table: o.Name, Fault: fault})

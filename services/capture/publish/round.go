@@ -27,7 +27,9 @@ type round struct {
 // parcel is one table's share of a round.
 type parcel struct {
 	outlet *outlet
-	runs   []run
+	// since, if set, is published ahead of the events, as a table's first watermark says since when it is known.
+	since table.Instant
+	runs  []run
 	// mark, if it has a definition, follows the events.
 	markDef *table.Definition
 	mark    stream.Watermark
@@ -45,6 +47,9 @@ func (p *Publisher) parcelOf(o *outlet) *parcel {
 	if o.parcel == nil {
 		o.parcel = &parcel{outlet: o}
 		p.filling.parcels = append(p.filling.parcels, o.parcel)
+		if o.isNew {
+			o.parcel.since, o.isNew = o.Since, false
+		}
 	}
 	return o.parcel
 }
@@ -192,6 +197,11 @@ func (t Target) writeAll(ctx context.Context, parcels []*parcel) error {
 // write runs beside the publisher's goroutine, so it uses nothing of the outlet but its writer.
 func (t Target) write(ctx context.Context, c *parcel) error {
 	writer := c.outlet.writer
+	if c.since != 0 && len(c.runs) > 0 {
+		if err := writer.Mark(ctx, c.runs[0].def, stream.Watermark{Cut: c.since, Since: c.since}); err != nil {
+			return err
+		}
+	}
 	for _, r := range c.runs {
 		if err := writer.Write(ctx, r.def, r.events); err != nil {
 			return err
