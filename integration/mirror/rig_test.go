@@ -172,6 +172,7 @@ type source struct {
 	epoch     uint64
 	count     uint64
 	nextID    int
+	since     table.Instant
 	definedAt table.Instant
 	dropped   bool
 	gap       stream.Gap
@@ -179,7 +180,7 @@ type source struct {
 
 // table announces a table. A column is "NAME TYPE", with a * in front if it is part of the key.
 func (r *rig) table(name string, columns ...string) *source {
-	s := &source{rig: r, def: &table.Definition{Name: table.Name{Owner: r.owner, Table: name}, Generation: 1}, epoch: 1, definedAt: r.now}
+	s := &source{rig: r, def: &table.Definition{Name: table.Name{Owner: r.owner, Table: name}, Generation: 1}, epoch: 1, since: r.now, definedAt: r.now}
 	for _, column := range columns {
 		s.addTo(s.def, column, "")
 	}
@@ -288,7 +289,7 @@ func (s *source) resnapshot(rows ...string) {
 
 func (s *source) publish(final bool) {
 	s.t.Helper()
-	mark := stream.Watermark{Cut: s.now, SCN: s.scn, Since: dawn, DefinedAt: s.definedAt, Dropped: s.dropped, Final: final, Gap: s.gap}
+	mark := stream.Watermark{Cut: s.now, SCN: s.scn, Since: s.since, DefinedAt: s.definedAt, Dropped: s.dropped, Final: final, Gap: s.gap}
 	s.must(s.writer.Mark(s.t.Context(), s.def, mark))
 	s.must(s.writer.Flush(s.t.Context()))
 }

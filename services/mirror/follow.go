@@ -184,6 +184,7 @@ func (w *writer) after(s span) state {
 func (w *writer) takeMark(ctx context.Context, batch *stream.Batch) error {
 	mark := batch.Mark
 	if w.isBehind(batch) {
+		w.finish(batch.Progress)
 		return nil
 	}
 	if at := definedAt(mark); mark.Dropped || batch.Def != w.def {

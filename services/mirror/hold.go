@@ -19,7 +19,6 @@ import (
 const (
 	// leaseLength is how long the mirror waits for a command that has stopped renewing its hold.
 	leaseLength    = time.Minute
-	surveyInterval = 100 * time.Millisecond
 	reportInterval = 5 * time.Second
 )
 
@@ -197,7 +196,7 @@ func (h *holder) settle(ctx context.Context) error {
 	if h.version, err = h.publish(ctx); err != nil {
 		return err
 	}
-	for reported := time.Now(); ; {
+	for began, reported := time.Now(), time.Now(); ; {
 		waiting, err := h.survey(ctx, h.db)
 		if err != nil || (len(waiting) == 0 && (len(h.hold.Tables) > 0 || h.pipeline.Complete(stream.Out))) {
 			return err
@@ -211,7 +210,7 @@ func (h *holder) settle(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := retry.Sleep(ctx, surveyInterval); err != nil {
+		if err := retry.Sleep(ctx, min(5*time.Millisecond+time.Since(began)/4, time.Second)); err != nil {
 			return err
 		}
 	}

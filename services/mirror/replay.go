@@ -1,0 +1,106 @@
+package mirror
+
+import (
+	"context"
+	"iter"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+// Replay returns the original of a table whose source ends, such as a dump, by playing its whole topic in memory.
+func Replay(ctx context.Context, p *stream.Pipeline, name table.Name) (*Original, error) {
+	feed := p.OpenFeed(stream.Out, name)
+	defer feed.Close()
+	var r replayed
+	for {
+		batch, err := feed.Next(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if batch.Def != r.def {
+			r = r.under(batch.Def)
+		}
+		for i := range batch.Events {
+			r.play(&batch.Events[i])
+		}
+		if batch.Progress.Final {
+			return &Original{Def: r.def, Rows: r.all}, nil
+		}
+	}
+}
+
+type replayed struct {
+	def      *table.Definition
+	identity []int
+	// rows holds one row for a key, or all equal rows of a table with none.
+	rows map[string][]table.Row
+}
+
+func (r replayed) identify(row table.Row) string {
+	var identity []byte
+	for _, place := range r.identity {
+		identity = row[place].AppendBinary(identity)
+	}
+	return string(identity)
+}
+
+func (r replayed) play(e *table.Event) {
+	if e.Op == table.Truncate {
+		clear(r.rows)
+	}
+	if e.Before != nil {
+		identity := r.identify(e.Before)
+		r.rows[identity] = r.rows[identity][min(len(r.rows[identity]), 1):]
+	}
+	if e.After != nil {
+		identity := r.identify(e.After)
+		if len(r.def.Key) > 0 && !r.def.KeyUnproven {
+			delete(r.rows, identity)
+		}
+		r.rows[identity] = append(r.rows[identity], e.After)
+	}
+}
+
+// under returns the rows as the source holds them after the DDL that led to def.
+func (r replayed) under(def *table.Definition) replayed {
+	next := replayed{def, (&mysql.Layout{Definition: def}).Identity(), map[string][]table.Row{}}
+	if r.def == nil || r.def.Generation != def.Generation {
+		return next
+	}
+	for old := range r.all(context.Background()) {
+		row := make(table.Row, len(def.Columns))
+		for place, column := range def.Columns {
+			row[place] = column.Fill
+			if was := r.def.FindID(column.ID); was >= 0 {
+				row[place] = widened(old[was], r.def.Columns[was].Type, column.Type)
+			}
+		}
+		identity := next.identify(row)
+		next.rows[identity] = append(next.rows[identity], row)
+	}
+	return next
+}
+
+// widened pads a value whose CHAR column has grown.
+func widened(v value.Value, from, to value.Type) value.Value {
+	if v.IsNull() || (to.Base != value.Char && to.Base != value.NChar) || from.Base != to.Base || to.Length <= from.Length {
+		return v
+	}
+	return value.Text(v.Content() + strings.Repeat(" ", to.Length-from.Length))
+}
+
+func (r replayed) all(context.Context) iter.Seq2[table.Row, error] {
+	return func(yield func(table.Row, error) bool) {
+		for _, rows := range r.rows {
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/mirror"
+)
+
+func init() { register(newHoldCommand, newReleaseCommand) }
+
+func newHoldCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "hold",
+		Short: "Bring every mirror table to one instant of the source, and keep it there",
+		Long: `Brings every mirror table to one instant of the source, and returns when all are there. They then show every
+transaction committed before that instant and no other, across replicas and restarts, until redoflow release.
+The mirror cannot go back, so give --at before that time comes. Without it, the instant is the earliest one possible.`,
+		Example: `  redoflow hold && ./full-extract.sh; redoflow release
+  redoflow hold --at '2026-03-02 00:00:00'`,
+		Args: cobra.NoArgs,
+	}
+	text := command.Flags().String("at", "", "the `time` on the source's clock, such as '2026-03-02 00:00:00'")
+	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
+		at, err := parseInstant(*text, s)
+		if err != nil {
+			return err
+		}
+		ctx, log := command.Context(), a.logger(command)
+		pipeline, err := stream.Attach(ctx, s, log)
+		if err != nil {
+			return err
+		}
+		defer pipeline.Close()
+		if at, err = mirror.Hold(ctx, s, pipeline, log, at); err != nil && ctx.Err() != nil {
+			return errors.New("interrupted; the hold stays in force, so run `redoflow hold` to wait again, or `redoflow release`")
+		}
+		if err == nil {
+			fmt.Fprintln(command.OutOrStdout(), "held at", at.In(s.Timezone.Location()).Format(instantLayout))
+		}
+		return err
+	})
+}
+
+func newReleaseCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "release",
+		Short:   "Let the mirror go on after a hold",
+		Example: "  redoflow release -c redoflow.yaml",
+		Args:    cobra.NoArgs,
+	}
+	return a.withPipeline(command, func(command *cobra.Command, _ []string, s *settings.Settings, pipeline *stream.Pipeline) error {
+		switch at, err := mirror.Release(command.Context(), pipeline); {
+		case err != nil:
+			return err
+		case at == 0:
+			fmt.Fprintln(command.OutOrStdout(), "the mirror was not held")
+		default:
+			fmt.Fprintln(command.OutOrStdout(), "released from", at.In(s.Timezone.Location()).Format(instantLayout))
+		}
+		return nil
+	})
+}
+
+const instantLayout = "2006-01-02 15:04:05.999"
+
+// parseInstant reads the value of --at: a time on the source's clock, unless it has an offset. Empty text gives zero.
+func parseInstant(text string, s *settings.Settings) (table.Instant, error) {
+	if text == "" {
+		return 0, nil
+	}
+	spaced := strings.Join(strings.Fields(strings.Replace(strings.ToUpper(text), "T", " ", 1)), " ")
+	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + " Z07:00", "2006-01-02 15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, spaced, s.Timezone.Location()); err == nil && at.UnixMilli() > 0 {
+			return table.InstantOf(at), nil
+		}
+	}
+	return 0, usageError{fmt.Errorf("--at: %q is not a time after 1970; write it as '2026-03-02 00:00:00'", text)}
+}
