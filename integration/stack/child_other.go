@@ -4,5 +4,5 @@ package stack
 
 import "syscall"
 
-// childAttributes is empty: only Linux can end a child with its parent.
-func childAttributes() *syscall.SysProcAttr { return nil }
+// ChildAttributes is empty: only Linux can end a child with its parent.
+func ChildAttributes() *syscall.SysProcAttr { return nil }

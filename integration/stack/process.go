@@ -66,7 +66,7 @@ func (p *Process) launch() error {
 	}
 	defer log.Close()
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, ChildAttributes()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ type RegistryServer struct {
 }
 
 // StartRegistry starts an empty registry under dir and waits until it answers. Unlike Confluent's, it checks no
-// compatibility until a level is set, and it takes a level only for a subject that exists.
+// compatibility until a level is set, and it refuses to set one through this API.
 func StartRegistry(dir string) (*RegistryServer, error) {
 	jar := filepath.Join(cacheDir(), "apicurio", "runner.jar")
 	if _, err := os.Stat(jar); err != nil {
@@ -36,7 +36,7 @@ func StartRegistry(dir string) (*RegistryServer, error) {
 	server.Log, server.ready = filepath.Join(dir, "server.log"), server.ping
 	server.argv = slices.Concat([]string{java}, smallJVM, []string{
 		"-Dquarkus.http.host=" + host, "-Dquarkus.http.port=" + port,
-		"-Dquarkus.datasource.jdbc.url=jdbc:h2:file:" + filepath.Join(dir, "schemas") + ";WRITE_DELAY=0",
+		"-Dquarkus.datasource.jdbc.url=jdbc:h2:file:" + filepath.Join(dir, "schemas") + ";WRITE_DELAY=0;DEFAULT_LOCK_TIMEOUT=10000;LOCK_TIMEOUT=10000",
 		"-jar", jar,
 	})
 	if err := server.Restart(); err != nil {

@@ -28,6 +28,8 @@ type Registry interface {
 type client struct {
 	url    string
 	remote *sr.Client
+	// registering admits one registration at a time. A registry stores them so anyway, and some fail those that must wait.
+	registering chan struct{}
 }
 
 // New prepares a client. It does not connect.
@@ -55,7 +57,7 @@ func New(config settings.Registry) (Registry, error) {
 		options = append(options, sr.BasicAuth(username, password))
 	}
 	remote, err := sr.NewClient(options...)
-	return &client{url: config.URL, remote: remote}, err
+	return &client{url: config.URL, remote: remote, registering: make(chan struct{}, 1)}, err
 }
 
 // Ping reports whether the registry answers, and accepts the login.
@@ -67,6 +69,12 @@ func Ping(ctx context.Context, r Registry) error {
 }
 
 func (c *client) Register(ctx context.Context, subject, schema string) (int, error) {
+	select {
+	case c.registering <- struct{}{}:
+		defer func() { <-c.registering }()
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
 	// Apicurio answers 404 for a subject that is new or has no level, and then checks nothing.
 	err := c.remote.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
 	if err != nil && statusOf(err) != http.StatusNotFound {
