@@ -20,6 +20,8 @@ type Original struct {
 	SCN uint64
 	// Clock is a time on the source's clock that is not before the SCN.
 	Clock table.Instant
+	// Unknown lists the places of the columns that depend on when a row last changed.
+	Unknown []int
 	// Rows yields the rows in any order, and may reuse the Row. It is called again if the sides differ.
 	Rows func(context.Context) iter.Seq2[table.Row, error]
 }
@@ -34,7 +36,7 @@ type Comparison struct {
 	Differences []Difference `json:"differences,omitempty"`
 	// More says that further rows differ, beyond those listed.
 	More bool `json:"more,omitempty"`
-	// Uncompared are the columns that a rule fills from a clock or a lookup.
+	// Uncompared are the columns that the original cannot know.
 	Uncompared []string `json:"uncompared,omitempty"`
 }
 
@@ -83,7 +85,7 @@ func Compare(ctx context.Context, s *settings.Settings, p *stream.Pipeline, log 
 		func() iter.Seq2[table.Row, error] { return original.Rows(ctx) },
 		func() iter.Seq2[table.Row, error] { return view.Rows(ctx, name) },
 	}
-	comparison, err := diff(layout, sides, limit)
+	comparison, err := diff(layout, original.Unknown, sides, limit)
 	if err != nil {
 		return nil, fmt.Errorf("compare %s: %w", name, err)
 	}

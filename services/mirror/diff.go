@@ -44,10 +44,10 @@ func (d *digester) digest(row table.Row, places ...int) uint64 {
 }
 
 // diff reads each side once to find the chunks that differ, and if there are any, once more for their rows.
-func diff(layout *mysql.Layout, sides [2]side, limit int) (*Comparison, error) {
+func diff(layout *mysql.Layout, unknown []int, sides [2]side, limit int) (*Comparison, error) {
 	result, d := &Comparison{}, &digester{layout: layout, seed: maphash.MakeSeed(), identity: layout.Identity()}
 	for place, column := range layout.Definition.Columns {
-		if column.Unstable {
+		if slices.Contains(unknown, place) {
 			result.Uncompared = append(result.Uncompared, column.Name)
 		} else {
 			d.compared = append(d.compared, place)
@@ -84,9 +84,10 @@ func diff(layout *mysql.Layout, sides [2]side, limit int) (*Comparison, error) {
 
 // suspect is what both sides hold for one key.
 type suspect struct {
-	key     string
-	rows    [2]int
-	digests [2][]uint64
+	key  string
+	rows [2]int
+	// sums has an entry for each compared column.
+	sums [][2]uint64
 }
 
 func (d *digester) inspect(sides [2]side, chunks map[uint64]bool) ([]Difference, error) {
@@ -103,12 +104,12 @@ func (d *digester) inspect(sides [2]side, chunks map[uint64]bool) ([]Difference,
 				continue
 			}
 			if suspects[identity] == nil {
-				suspects[identity] = &suspect{key: described.DescribeKey(row)}
+				suspects[identity] = &suspect{key: described.DescribeKey(row), sums: make([][2]uint64, len(d.compared))}
 			}
 			s := suspects[identity]
-			s.rows[i], s.digests[i] = s.rows[i]+1, s.digests[i][:0]
-			for _, place := range d.compared {
-				s.digests[i] = append(s.digests[i], d.digest(row, place))
+			s.rows[i]++
+			for n, place := range d.compared {
+				s.sums[n][i] += d.digest(row, place)
 			}
 		}
 	}
@@ -131,7 +132,7 @@ func (d *digester) judge(s *suspect) Difference {
 		difference.Kind = Extra
 	default:
 		for i, place := range d.compared {
-			if s.digests[0][i] != s.digests[1][i] {
+			if s.sums[i][0] != s.sums[i][1] {
 				difference.Kind, difference.Columns = Changed, append(difference.Columns, d.layout.Definition.Columns[place].Name)
 			}
 		}

@@ -6,16 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/redoflow/redoflow/libs/rules"
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/suggest"
 	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/logminer"
 	"github.com/redoflow/redoflow/services/mirror"
 )
 
@@ -49,7 +52,10 @@ With a dump, it compares the mirror with the dump's end.`,
 		if err := mirror.Check(command.Context(), s, nil); err != nil {
 			return err
 		}
-		return c.withDump(command.Context())
+		if s.Source.Dump != "" {
+			return c.withDump(command.Context())
+		}
+		return c.withOracle(command.Context())
 	})
 }
 
@@ -62,10 +68,58 @@ type comparer struct {
 	json     bool
 }
 
+func (c *comparer) withOracle(ctx context.Context) error {
+	source, err := logminer.OpenSource(c.settings, c.log)
+	if err != nil {
+		return err
+	}
+	file, err := rules.Load(c.settings)
+	if err != nil {
+		return err
+	}
+	if _, err := file.LoadLookups(ctx, c.settings); err != nil {
+		return err
+	}
+	pipeline, err := stream.Attach(ctx, c.settings, c.log)
+	if err != nil {
+		return err
+	}
+	defer pipeline.Close()
+	return c.compareAll(ctx, pipeline, func(name table.Name) (*mirror.Comparison, error) {
+		return mirror.Compare(ctx, c.settings, pipeline, c.log, name, c.limit, func(ctx context.Context) (*mirror.Original, error) {
+			view, err := source.View(ctx, pipeline, file.Source(name))
+			if err != nil {
+				return nil, err
+			}
+			plan, err := file.Compile(view.Def, name)
+			if err != nil {
+				return nil, err
+			}
+			return originalOf(view, plan), nil
+		})
+	})
+}
+
+func originalOf(view *logminer.View, plan *rules.Plan) *mirror.Original {
+	rows := func(ctx context.Context) iter.Seq2[table.Row, error] {
+		return func(yield func(table.Row, error) bool) {
+			for row, err := range view.Rows(ctx) {
+				if err == nil {
+					row, err = plan.Row(row, view.Cut)
+				}
+				if (row != nil || err != nil) && !yield(row, err) {
+					return
+				}
+			}
+		}
+	}
+	return &mirror.Original{Def: plan.Target, SCN: view.SCN, Clock: view.Cut, Unknown: plan.ClockColumns(), Rows: rows}
+}
+
 // withDump runs the dump through capture and the rules once more, on a broker of its own.
 func (c *comparer) withDump(ctx context.Context) error {
 	alone := *c.settings
-	alone.Kafka.Brokers, alone.Mirror, alone.Files = nil, nil, nil
+	alone.Kafka.Brokers, alone.Registry, alone.HTTP.Listen, alone.Mirror, alone.Files = nil, settings.Registry{}, "", nil, nil
 	replay := process{settings: &alone, log: c.log, stages: configuredStages(&alone)}
 	return replay.runToEnd(ctx, func(ctx context.Context, pipeline *stream.Pipeline) error {
 		return c.compareAll(ctx, pipeline, func(name table.Name) (*mirror.Comparison, error) {
@@ -143,7 +197,7 @@ func (c *comparer) print(result *mirror.Comparison) error {
 		verdict += fmt.Sprintf(", at SCN %d", result.SCN)
 	}
 	if len(result.Uncompared) > 0 {
-		verdict += "; not compared, as they come from a clock or a lookup: " + strings.Join(result.Uncompared, ", ")
+		verdict += "; not compared, as they depend on when a row changed: " + strings.Join(result.Uncompared, ", ")
 	}
 	fmt.Fprintf(c.out, "%s: %s\n", result.Table.Quoted(), verdict)
 	for _, difference := range result.Differences {
