@@ -59,10 +59,12 @@ func wholeRecording(site *rig.Site) (whole recording) {
 }
 
 // spelledByMySQL reads a column in a form whose text is the canonical one but for trailing zeros.
-func spelledByMySQL(column, dataType string) string {
+func spelledByMySQL(column, dataType, length string) string {
 	switch {
 	case strings.Contains(dataType, "binary") || strings.Contains(dataType, "blob"):
 		return "HEX(" + column + ")"
+	case dataType == "char": // MySQL hides the padding.
+		return "RPAD(" + column + ", " + length + ", ' ')"
 	case dataType == "decimal" || dataType == "datetime":
 		return fmt.Sprintf("IF(%[1]s LIKE '%%.%%', TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %[1]s)), %[1]s)", "CAST("+column+" AS CHAR)")
 	}
@@ -108,8 +110,8 @@ func TestRecordedRowsArriveExactlyOrStopTheirTable(t *testing.T) {
 		}
 		var columns, selected []string
 		floats := map[string]bool{}
-		for _, column := range site.Query("SELECT column_name, data_type FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position", site.Owner, short) {
-			columns, selected, floats[column[0]] = append(columns, column[0]), append(selected, spelledByMySQL(column[0], column[1])), column[1] == "double"
+		for _, column := range site.Query("SELECT column_name, data_type, character_maximum_length FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position", site.Owner, short) {
+			columns, selected, floats[column[0]] = append(columns, column[0]), append(selected, spelledByMySQL(column[0], column[1], column[2])), column[1] == "double"
 		}
 		inFiles, inMirror := map[string]map[string]string{}, map[string]map[string]string{}
 		for _, cells := range readDataFiles(site, "out/"+short+"_2*.dat") {

@@ -140,14 +140,15 @@ func (p *Pipeline) supervise(ctx context.Context, stage Stage, r route, run func
 	defer e.release()
 	for {
 		var seen news
-		err := p.persist(ctx, func() error {
+		err := p.persist(ctx, func() (bool, error) {
 			seen, _ = p.newsOf(r)
+			before := e.get().Progress.Position
 			err := run(ctx)
 			if err != nil && ctx.Err() == nil && table.AsFault(err) == nil {
 				e.wait(err)
 			}
-			return err
-		}, func(err error) { p.log.Warn("waiting", "stage", stage, "table", r.target, "cause", err) })
+			return e.get().Progress.Position.After(before), err
+		}, p.log.With("stage", stage, "table", r.target))
 		fault := table.AsFault(err)
 		if ctx.Err() != nil || (err != nil && fault == nil) {
 			return err

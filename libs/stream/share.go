@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ func (p *Pipeline) Share(ctx context.Context, stage Stage, units func() []string
 	defer end(nil)
 	defer context.AfterFunc(p.alive, func() { end(context.Cause(p.alive)) })()
 	work := kafka.Work{Units: units, Run: func(ctx context.Context, unit string) {
-		if err := p.persist(ctx, func() error { return run(ctx, unit) }, func(err error) { p.log.Warn("waiting", "stage", stage, "cause", err) }); err != nil {
+		if err := p.persist(ctx, func() (bool, error) { return false, run(ctx, unit) }, p.log.With("stage", stage)); err != nil {
 			end(err)
 		}
 	}}
@@ -78,15 +79,15 @@ func (e *statusEntry) wait(cause error) {
 }
 
 // persist repeats attempt, on a current view of the registers, until it succeeds or ctx ends.
-// It returns an error only if time cannot cure that. It tells of each new cause of failure.
-func (p *Pipeline) persist(ctx context.Context, attempt func() error, tell func(error)) error {
+// It returns an error only if time cannot cure that. It logs each new cause of failure.
+func (p *Pipeline) persist(ctx context.Context, attempt func() (advanced bool, err error), log *slog.Logger) error {
 	const healthyAfter = 30 * time.Second
 	var pause retry.Pause
 	for told := ""; ; {
-		began := time.Now()
+		began, advanced := time.Now(), false
 		err := p.store.Sync(ctx)
 		if err == nil {
-			err = attempt()
+			advanced, err = attempt()
 		}
 		if ctx.Err() != nil {
 			return nil
@@ -94,13 +95,13 @@ func (p *Pipeline) persist(ctx context.Context, attempt func() error, tell func(
 		if err == nil || retry.IsPermanent(err) || table.AsFault(err) != nil {
 			return err
 		}
-		if time.Since(began) > healthyAfter {
+		if advanced || time.Since(began) > healthyAfter {
 			pause.Reset()
 			told = ""
 		}
 		if err.Error() != told {
 			told = err.Error()
-			tell(err)
+			log.Warn("waiting", "cause", err)
 		}
 		_ = pause.Wait(ctx)
 	}

@@ -5,6 +5,7 @@ package table
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 )
@@ -17,6 +18,9 @@ type Name struct {
 
 // String returns OWNER.TABLE without quotes, for messages.
 func (n Name) String() string { return n.Owner + "." + n.Table }
+
+// LogValue makes a name one string in JSON logs too.
+func (n Name) LogValue() slog.Value { return slog.StringValue(n.String()) }
 
 // Quoted returns the name as a user would type it, quoted only where ParseName needs that.
 func (n Name) Quoted() string { return quoteIfNeeded(n.Owner) + "." + quoteIfNeeded(n.Table) }
