@@ -50,6 +50,12 @@ func (m ruler) size(text string) (size int) {
 
 // cut splits off the whole characters that fit in a size, and returns their own size.
 func (m ruler) cut(text string, most int) (head, tail string, size int) {
+	if m.width == nil && most < len(text) {
+		for most > 0 && !utf8.RuneStart(text[most]) {
+			most--
+		}
+		return text[:most], text[most:], most
+	}
 	for i, r := range text {
 		next := size + m.of(r)
 		if next > most {

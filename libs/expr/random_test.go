@@ -36,8 +36,10 @@ func checkAnyExpression(t *testing.T, text string, scope expr.Scope, row table.R
 }
 
 func FuzzExpression(f *testing.F) {
-	for _, e := range examples(f) {
-		f.Add(e.text, false)
+	for i, e := range examples(f) {
+		if i%5 == 0 { // Each seed slows the fuzzer's start.
+			f.Add(e.text, false)
+		}
 	}
 	for _, text := range typical {
 		f.Add(text, true)

@@ -47,7 +47,7 @@ func (in *reading) date(now time.Time) (value.Civil, error) {
 	switch {
 	case in.given[julianDay]:
 		if day := in.numbers[julianDay]; day < 1 || day > lastJulianDay {
-			return c, fmt.Errorf("J must be from 1 to %d", lastJulianDay)
+			return c, fmt.Errorf("the element J must be from 1 to %d", lastJulianDay)
 		}
 		c = calendar.FromDay(in.numbers[julianDay])
 	case in.given[dayOfYear]:

@@ -116,7 +116,7 @@ func (m *Number) cutSign(text string) string {
 func (m *Number) scanDigits(text string, n NLS) error {
 	switch {
 	case strings.ContainsAny(text, ".,") && strings.ContainsAny(text, "DG"):
-		return errors.New("G and D cannot be mixed with a comma or point")
+		return errors.New("the elements G and D cannot be mixed with a comma or point")
 	case strings.Count(text, "$")+strings.Count(text, "L")+strings.Count(text, "C")+strings.Count(text, "U") > 1:
 		return errors.New("it has more than one currency")
 	case strings.ContainsAny(text, ".,"):
@@ -181,7 +181,7 @@ func (m *Number) currency(element string, n NLS) string {
 func whyMalformed(text string) error {
 	switch stray := strings.TrimLeft(text, "90,.GDVLCUBE$"); {
 	case strings.HasPrefix(stray, "S"):
-		return errors.New("S goes first or last, and a model has one sign")
+		return errors.New("the element S goes first or last, and a model has one sign")
 	case strings.HasPrefix(stray, "MI") || strings.HasPrefix(stray, "PR"):
 		return errors.New("MI and PR go last, and a model has one sign")
 	case stray != "":

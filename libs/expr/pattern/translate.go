@@ -70,7 +70,7 @@ func (t *translator) translate() (err error) {
 		case r == '[':
 			err = t.bracket()
 		case r == '(' && t.accept("?"):
-			err = errors.New("Oracle has no groups that start with (?") //nolint:staticcheck // Oracle is a name.
+			err = errors.New("there are no groups that start with (? in Oracle")
 		case r == '{' && t.accept(","):
 			t.out.WriteString("{0,")
 		case t.ignoreBlanks && unicode.IsSpace(r):

@@ -9,15 +9,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/redoflow/redoflow/libs/expr"
-	"github.com/redoflow/redoflow/libs/expr/calendar"
-	"github.com/redoflow/redoflow/libs/table"
-	"github.com/redoflow/redoflow/libs/value"
 )
 
 func init() { register(newEvalCommand) }
@@ -36,7 +32,8 @@ func newEvalCommand(*app) *cobra.Command {
 		Long: `Evaluate an expression as rule.conf would, and print its value as canonical text. NULL prints an empty line.
 
 A column given with --set is a NUMBER, DATE or TIMESTAMP if its value is the canonical text of one, and
-otherwise text. COL:TYPE=VALUE gives it another type. An empty value is NULL.
+otherwise text. A bare day such as 2026-03-15 is text, or a DATE where the expression needs one.
+COL:TYPE=VALUE gives it another type. An empty value is NULL.
 
 With --batch, each line of standard input is {"expr": ..., "charset": ...}, and is answered
 by a line {"value": text or null} or {"error": message}.`,
@@ -117,102 +114,6 @@ func pointAtMistakes(out io.Writer, text string, err error) error {
 		fmt.Fprintf(out, "redoflow: %s\n  %s\n", mistake, strings.ReplaceAll(expr.Caret(text, mistake.Offset), "\n", "\n  "))
 	}
 	return errReported
-}
-
-// evaluator holds the row and the clock that the flags describe.
-type evaluator struct {
-	def  table.Definition
-	row  table.Row
-	zone *time.Location
-	now  table.Instant
-}
-
-func (o *evalOptions) newEvaluator() (*evaluator, error) {
-	zone, err := calendar.Region(o.timezone)
-	if err != nil {
-		return nil, fmt.Errorf("--timezone: %s is not a zone such as Asia/Shanghai", value.Quote(o.timezone))
-	}
-	e := &evaluator{def: table.Definition{Charset: o.charset}, zone: zone, now: table.InstantOf(time.Now())}
-	if _, _, err := e.evaluate("NULL", ""); err != nil {
-		return nil, fmt.Errorf("--charset: %w", err)
-	}
-	if now, err := value.Parse(value.KindTime, o.now); err != nil {
-		return nil, fmt.Errorf("--now: %w", err)
-	} else if !now.IsNull() {
-		e.now = table.InstantOf(now.Civil().In(zone))
-	}
-	for _, setting := range o.columns {
-		if err := e.addColumn(setting); err != nil {
-			return nil, fmt.Errorf("--set %s: %w", value.Quote(setting), err)
-		}
-	}
-	return e, nil
-}
-
-func (e *evaluator) addColumn(setting string) error {
-	column, text, hasValue := strings.Cut(setting, "=")
-	name, typeName, hasType := strings.Cut(column, ":")
-	switch name = table.Fold(strings.TrimSpace(name)); {
-	case !hasValue || name == "":
-		return errors.New("write it as COL=VALUE or COL:TYPE=VALUE")
-	case e.def.Find(name) >= 0:
-		return fmt.Errorf("%s is set twice", name)
-	case !hasType:
-		typeName = guessType(text)
-	}
-	t, err := value.ParseType(typeName)
-	if err != nil || t.Base == value.Unsupported {
-		return cmp.Or(err, fmt.Errorf("unknown type %s", t))
-	}
-	v, err := e.stored(text, t)
-	e.def.Columns, e.row = append(e.def.Columns, table.Column{Name: name, Type: t}), append(e.row, v)
-	return err
-}
-
-// guessType never changes how a value reads, so 007 and 1.50 stay text.
-func guessType(text string) string {
-	if number, err := value.ParseNumber(text); err == nil && number.String() == text {
-		return "NUMBER"
-	}
-	if v, err := value.Parse(value.KindTime, text); err == nil && !v.IsNull() {
-		if v.Civil().Nano == 0 {
-			return "DATE"
-		}
-		return "TIMESTAMP(9)"
-	}
-	if v, err := value.Parse(value.KindZonedTime, text); err == nil && !v.IsNull() {
-		return "TIMESTAMP(9) WITH TIME ZONE"
-	}
-	return fmt.Sprintf("VARCHAR2(%d)", max(len(text), 4000))
-}
-
-// stored returns canonical text as a column of type t would hold it.
-func (e *evaluator) stored(text string, t value.Type) (value.Value, error) {
-	v, err := value.Parse(t.Kind(), text)
-	if err != nil {
-		return v, err
-	}
-	// No real type has this length, so the value is always fitted to t.
-	unsized := table.Column{Name: "V", Type: value.Type{Base: t.Base, Length: -1}}
-	if t.Base == value.Date {
-		unsized.Type.Base = value.Timestamp // Its text may have a fraction.
-	}
-	storing, err := expr.CompileAs("V", expr.Scope{Table: &table.Definition{Charset: e.def.Charset, Columns: []table.Column{unsized}}}, t)
-	if err != nil {
-		return v, err
-	}
-	return storing.Eval(table.Row{v}, e.now)
-}
-
-func (e *evaluator) evaluate(text, characterSet string) (value.Value, value.Type, error) {
-	def := e.def
-	def.Charset = cmp.Or(characterSet, def.Charset)
-	compiled, err := expr.Compile(text, expr.Scope{Table: &def, Zone: e.zone})
-	if err != nil {
-		return value.Null(), value.Type{}, err
-	}
-	v, err := compiled.Eval(e.row, e.now)
-	return v, compiled.Type(), err
 }
 
 // answerAll answers each line that is not blank as soon as it is read.
