@@ -108,7 +108,7 @@ func TestLookupMistakesNameTheirLine(t *testing.T) {
 		"select id from codes":                        "this selects 1",
 		"select id, code, day from codes where 1 = 0": "this selects 3",
 		"select 7, code from codes":                   `"01"`,
-		"select id, nmae from codes":                  "Unknown column 'nmae'",
+		"select id, nick from codes":                  "Unknown column 'nick'",
 		"select id, name from missing":                "doesn't exist",
 		"with recursive n (i) as (select 1 union all select i + 1 from n where i < 900) select i, i from n": "raise lookups.max_size",
 	} {

@@ -54,7 +54,7 @@ func parse(text string, s *settings.Settings) (*File, error) {
 			named[section.name] = append(named[section.name], section)
 			continue
 		}
-		entry{key: section.at}.keyword(&mistakes)
+		checkCase(section.at, &mistakes)
 		hasMain, main, mistakes = true, append(main, section.entries...), append(mistakes, section.mistakes...)
 	}
 	if !hasMain {
@@ -76,10 +76,10 @@ func (f *File) readMain(entries []entry, sources settings.Lookups, mistakes *Mis
 		name := strings.ToUpper(e.key.plain())
 		switch earlier, repeated := queries[name]; {
 		case name == "RULES":
-			e.keyword(mistakes)
+			checkCase(e.key, mistakes)
 			active = append(active, e.value.list()...)
 		case name == "MAP_NAMES":
-			e.keyword(mistakes)
+			checkCase(e.key, mistakes)
 			listed = append(listed, e.value.list()...)
 		case repeated:
 			mistakes.add(e.key, "%s is already given on line %d; keep one of them", e.key.plain(), earlier.key.line.number)

@@ -35,6 +35,9 @@ type mapping struct {
 	expression span
 }
 
+// highestNumber bounds the n of COL_MAP_n and ROW_FILTER_n. No Oracle table has more columns.
+const highestNumber = 4096
+
 var (
 	singleKeys  = []string{"DS_OWNER", "DS_TNAME", "DT_OWNER", "DT_TNAME", "DT_KEY", "COL_MAP_CNT", "ROW_FILTER_CNT"}
 	numberedKey = regexp.MustCompile(`^(COL_MAP|ROW_FILTER)_0*([1-9]\d{0,5})$`)
@@ -90,7 +93,7 @@ func readKeys(entries []entry, mistakes *Mistakes) map[string]entry {
 			mistakes.add(e.key, "unknown key %s%s", e.key.plain(), keyHint(key, e.value))
 			continue
 		}
-		e.keyword(mistakes)
+		checkCase(e.key, mistakes)
 		if earlier, repeated := keys[key]; repeated {
 			mistakes.add(e.key, "%s is already given on line %d; keep one of them, or number them apart", key, earlier.key.line.number)
 			continue
@@ -114,7 +117,9 @@ func keyHint(key string, content span) string {
 func numbered(keys map[string]entry, prefix string, mistakes *Mistakes) (values []span) {
 	lines := map[int]entry{}
 	for key, e := range keys {
-		if n, err := strconv.Atoi(strings.TrimPrefix(key, prefix+"_")); err == nil {
+		if n, err := strconv.Atoi(strings.TrimPrefix(key, prefix+"_")); n > highestNumber {
+			mistakes.add(e.key, "this number is above the limit of %d", highestNumber)
+		} else if err == nil {
 			lines[n] = e
 		}
 	}

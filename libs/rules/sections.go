@@ -73,11 +73,8 @@ func (s *section) addLine(whole span) {
 	}
 }
 
-// keyword returns the key in upper case, and reports another case as a mistake.
-func (e entry) keyword(mistakes *Mistakes) string {
-	upper := strings.ToUpper(e.key.plain())
-	if upper != e.key.plain() {
-		mistakes.add(e.key, "reserved words are upper case; write %s", upper)
+func checkCase(keyword span, mistakes *Mistakes) {
+	if upper := strings.ToUpper(keyword.plain()); upper != keyword.plain() {
+		mistakes.add(keyword, "reserved words are upper case; write %s", upper)
 	}
-	return upper
 }

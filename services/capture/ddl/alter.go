@@ -92,6 +92,8 @@ func (e *editor) alterPartition(c *cursor) {
 	case verb.is("TRUNCATE") || verb.is("DROP"):
 		e.note(RowsChanged, verb.text+" "+c.peek(0).text+" removed rows, and does not say which")
 		e.reportPartitionChildren(c)
+	case c.holds("TRUNCATE SUBPARTITION", "DROP SUBPARTITION"):
+		e.note(RowsChanged, "a subpartition lost its rows")
 	case verb.is("EXCHANGE"):
 		e.note(RowsChanged, "a partition exchanged its rows with another table")
 		e.reportExchanged(c)

@@ -83,7 +83,7 @@ var afterColumnName = wordsOf(`DEFAULT GENERATED AS NOT NULL CONSTRAINT PRIMARY 
 func (e *editor) readColumn(c *cursor, column *Column) columnSpec {
 	var spec columnSpec
 	if c.peek(0).isName() && !afterColumnName.has(c.peek(0)) {
-		spec.typeName = readType(c)
+		spec.typeName = e.readType(c)
 	}
 	for {
 		switch {
@@ -162,7 +162,7 @@ func seesType(c *cursor, ahead int) bool {
 }
 
 // readType returns a type in its standard spelling.
-func readType(c *cursor) string {
+func (e *editor) readType(c *cursor) string {
 	text := ""
 	if c.accept("REF") {
 		text = "REF "
@@ -184,6 +184,9 @@ func readType(c *cursor) string {
 			parsed, err := value.ParseType(text)
 			if err != nil {
 				c.fail("%v", err)
+			}
+			if e.inCharacters && (parsed.Base == value.Varchar2 || parsed.Base == value.Char) && !strings.Contains(text, "BYTE") {
+				parsed.InCharacters = true
 			}
 			return parsed.String()
 		}

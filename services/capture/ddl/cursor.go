@@ -110,7 +110,10 @@ func (c *cursor) unexpected(wanted string) {
 }
 
 func (c *cursor) name() string {
-	if t := c.peek(0); !t.isName() || t.text == "" {
+	if t := c.peek(0); t.is("&") {
+		c.take()
+		c.fail("substitution variables are not expanded; write the name in place of the & and its variable")
+	} else if !t.isName() || t.text == "" {
 		c.unexpected("a name")
 	}
 	return c.take().text

@@ -208,6 +208,10 @@ func TestEffects(t *testing.T) {
 		{"create table other.copy as select * from t", ""},
 		{"create procedure p as begin x := 'unclosed; end;", ""},
 		{"drop tablespace cold including contents and datafiles", "LEAF not understood"},
+		{"drop materialized view t", "T not understood"},
+		{"drop materialized view t preserve table", ""},
+		{"drop materialized view log on t", ""},
+		{"alter table t modify partition p truncate subpartition s", "T rows changed"},
 		{"truncate cluster c", "STAGE truncated"},
 		{"drop cluster c including tables", "STAGE dropped"},
 		{"alter table stage rename to staged", "STAGE renamed"},
@@ -272,11 +276,20 @@ func TestScriptsAsToolsWriteThem(t *testing.T) {
 		"DBMS_METADATA.GET_DDL('TABLE',TABLE_NAME)\n-----\n\n  CREATE TABLE \"APP\".\"X\" (\"N\" DATE) PCTFREE 10\n\n  CREATE TABLE y (n DATE)\n\n2 rows selected.",
 		"PROMPT -----\r\nCREATE TABLE x (n DATE)\r\n/\r\nGRANT\r\nALTER ON x TO u;\r\nCREATE TABLE y (n DATE);\r\n/\r\n",
 		"EXEC p( -\n create table ghost (n date))\nCREATE TYPE v AS OBJECT (n DATE);\n/\nCREATE TABLE x (n DATE); CREATE TABLE y (n DATE); -- it's done",
+		"CREATE TABLE x (n DATE)\nALTER TABLE x ADD UNIQUE (n) ENABLE\n COMMENT ON COLUMN x.n IS 'a'\n GRANT SELECT, ALTER ON x TO u\nCREATE TABLE y (n DATE)\nALTER TABLE y ADD UNIQUE (n)\n\n5 rows selected.",
+		"CREATE OR REPLACE\n-- note\nPROCEDURE p AS BEGIN q('x');\nCREATE TABLE ghost (n DATE);\nEND;\n/\nSQL> spool off\nCREATE TABLE x (n DATE) PCTFREE\n10;\nCREATE TABLE y (n DATE);",
 		"CONNECT other/secret@db\nCREATE TABLE ghost AS SELECT 1 FROM dual;\nconn app\nCREATE TABLE x (n DATE);\nCOMMIT\nCREATE TABLE y (n DATE);\nEXIT;\nCREATE TABLE ghost (n DATE);",
 	} {
 		if tables := load(t, script).Describe(); len(tables) != 3 || len(tables["APP.X"].Columns) != 1 || len(tables["APP.Y"].Columns) != 1 {
 			t.Errorf("%s\ngave %v", script, tables)
 		}
+	}
+}
+
+func TestAScriptMayCountLengthsInCharacters(t *testing.T) {
+	catalog := load(t, "ALTER SESSION SET NLS_LENGTH_SEMANTICS = 'CHAR';\nCREATE TABLE x (a VARCHAR2(3), b CHAR(3 BYTE), c CHAR, d RAW(3));")
+	if got := shape(catalog.Definition(app("X"))); got != "A VARCHAR2(3 CHAR), B CHAR(3), C CHAR(1 CHAR), D RAW(3) |" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -288,6 +301,8 @@ func TestScriptMistakesNameTheirLine(t *testing.T) {
 		{"CREATE TABLE a.t (name DATE,\nPRIMARY KEY (nam));", "line 2: A.T has no column NAM; did you mean NAME?"},
 		{"\n\nCREATE TABLE a.t (n DATE;", "line 3: this parenthesis is never closed"},
 		{"CREATE TABLE a.t (n DATE);\nCREATE TABLE a.t (n DATE);", "line 2: table A.T is created twice"},
+		{"SQL> CREATE TABLE a.t (\n  2  n DATE);", "line 1: this is the transcript of a session"},
+		{"DEFINE o = a\nCREATE TABLE &o..t (n DATE);", "line 2: substitution variables are not expanded"},
 		{"CRATE TABLE a.t (n DATE);", "line 1: unknown statement CRATE; did you mean CREATE?"},
 		{"BEGIN NULL; END;\nCREATE TABLE a.t (n DATE);", "line 1: this PL/SQL block never ends"},
 		{"COMMENT ON TABLE a.t IS 'it's';", "line 1: this string is never closed"},

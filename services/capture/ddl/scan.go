@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -80,10 +81,10 @@ func (s *scanner) statement() ([]token, *failure) {
 	}
 }
 
-// endsStatement sees a script's lone slash, and the start of a statement after one with no
-// terminator, which is how DBMS_METADATA prints them by default. It leaves that start unread.
+// endsStatement sees a script's lone slash, and the start of a statement or a spool's count of rows
+// after one with no terminator, which is how DBMS_METADATA prints them. It leaves that start unread.
 func (s *scanner) endsStatement(t token, open []token) bool {
-	if !s.inScript || (!t.is("/") && !t.is("CREATE") && !t.is("ALTER")) {
+	if !s.inScript || (!t.is("/") && t.kind != numberToken && !statementStarts.has(t)) {
 		return false
 	}
 	if before := strings.TrimRight(s.text[:t.start], " \t"); before != "" && !strings.HasSuffix(before, "\n") {
@@ -92,14 +93,22 @@ func (s *scanner) endsStatement(t token, open []token) bool {
 	if t.is("/") {
 		return strings.TrimSpace(s.restOfLine()) == ""
 	}
-	if len(open) > 1 || len(open[0].inner) == 0 || privilegeVerbs.has(open[0].inner[0]) {
+	if len(open) > 1 || len(open[0].inner) == 0 || !nextStatement.MatchString(t.text+s.restOfLine()) {
+		return false
+	}
+	sofar := cursor{reading: &reading{}, tokens: open[0].inner}
+	if privilegeVerbs.has(sofar.peek(0)) && !sofar.holds("TO", "FROM", "BY") {
 		return false
 	}
 	s.at = t.start
 	return true
 }
 
-var privilegeVerbs = wordsOf("GRANT REVOKE AUDIT NOAUDIT")
+var (
+	privilegeVerbs  = wordsOf("GRANT REVOKE AUDIT NOAUDIT")
+	statementStarts = wordsOf("CREATE ALTER COMMENT GRANT")
+	nextStatement   = regexp.MustCompile(`(?i)^(CREATE|ALTER|COMMENT\s+ON\b|GRANT\s+\w+\s*(,|\bON\b|\bTO\b)|\d+ rows? selected)`)
+)
 
 func (s *scanner) restOfLine() string {
 	line, _, _ := strings.Cut(s.text[s.at:], "\n")

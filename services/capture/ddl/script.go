@@ -20,11 +20,11 @@ func (e *ScriptError) Error() string { return fmt.Sprintf("line %d: %s", e.Line,
 var (
 	sqlVerbs = wordsOf(`CREATE ALTER DROP TRUNCATE RENAME COMMENT GRANT REVOKE AUDIT NOAUDIT ANALYZE PURGE FLASHBACK
 		ASSOCIATE DISASSOCIATE INSERT UPDATE DELETE MERGE SELECT WITH CALL LOCK EXPLAIN COMMIT ROLLBACK SAVEPOINT`)
-	plsqlStart = regexp.MustCompile(`(?i)^(<<|(DECLARE|BEGIN)\b|CREATE\s+(OR\s+REPLACE\s+)?((NON)?EDITIONABLE\s+)?(AND\s+\w+\s+)?(NOFORCE\s+)?` +
-		`(FUNCTION|PROCEDURE|PACKAGE|TRIGGER|TYPE|LIBRARY|JAVA)\b)`)
+	plsqlOptions = wordsOf("OR REPLACE EDITIONABLE NONEDITIONABLE AND COMPILE RESOLVE NOFORCE")
+	plsqlUnits   = wordsOf("FUNCTION PROCEDURE PACKAGE TRIGGER TYPE LIBRARY JAVA")
 	loneSlash    = regexp.MustCompile(`(?m)^[ \t]*/[ \t\r]*$`)
 	tableAtStart = regexp.MustCompile(`(?im)^\s*(CREATE|ALTER)\s+TABLE\b`)
-	connectLine  = regexp.MustCompile(`(?i)^CONN(?:ECT)?\s+("[^"]+"|[\pL\d_$#]+)`)
+	connectLine  = regexp.MustCompile(`(?i)^(?:CONNECT|CONN)\s+("[^"]+"|[\pL\d_$#]+)`)
 )
 
 // LoadScript follows a SQL*Plus script or the output of DBMS_METADATA, up to its end or its EXIT.
@@ -44,6 +44,8 @@ type script struct {
 	scanner
 	catalog *Catalog
 	schema  string
+	// inCharacters is NLS_LENGTH_SEMANTICS = CHAR.
+	inCharacters bool
 }
 
 // step reads one statement, PL/SQL block or SQL*Plus command.
@@ -51,11 +53,11 @@ func (s *script) step() *failure {
 	if err := s.skipSpace(); err != nil {
 		return err
 	}
-	if plsqlStart.MatchString(s.text[s.at:]) {
-		return s.skipBlock()
-	}
 	ahead := s.scanner
 	first, _ := ahead.next()
+	if startsBlock(first, ahead) {
+		return s.skipBlock()
+	}
 	if first.is(";") {
 		s.at = ahead.at
 		return nil
@@ -67,10 +69,21 @@ func (s *script) step() *failure {
 	if err != nil {
 		return err
 	}
-	run := &execution{catalog: s.catalog, object: table.Name{Owner: s.schema}, generation: 1, inScript: true}
+	run := &execution{catalog: s.catalog, object: table.Name{Owner: s.schema}, generation: 1, inScript: true, inCharacters: s.inCharacters}
 	err = run.execute(s.text, tokens, nil)
-	s.schema = run.object.Owner
+	s.schema, s.inCharacters = run.object.Owner, run.inCharacters
 	return err
+}
+
+func startsBlock(first token, rest scanner) bool {
+	next, _ := rest.next()
+	if !first.is("CREATE") {
+		return first.is("DECLARE") || first.is("BEGIN") || (first.is("<") && next.is("<"))
+	}
+	for plsqlOptions.has(next) {
+		next, _ = rest.next()
+	}
+	return plsqlUnits.has(next)
 }
 
 func (s *script) skipBlock() *failure {
@@ -96,6 +109,9 @@ func (s *script) command() *failure {
 	if verb == "EXIT" || verb == "QUIT" {
 		s.at = len(s.text)
 		return nil
+	}
+	if verb == "SQL>" && tableAtStart.MatchString(strings.Join(fields[1:], " ")) {
+		return &failure{s.at, "this is the transcript of a session; remove the SQL> prompts and the line numbers"}
 	}
 	if hint := suggest.DidYouMean(verb, []string{"CREATE", "ALTER"}); fields[1] == "TABLE" && hint != "" && !isRemark {
 		return &failure{s.at, "unknown statement " + verb + hint}

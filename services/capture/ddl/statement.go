@@ -14,6 +14,8 @@ type execution struct {
 	object     table.Name
 	generation uint64
 	inScript   bool
+	// inCharacters says that a length without a unit counts characters.
+	inCharacters bool
 	// subject is the table that a failure is blamed on.
 	subject table.Name
 	effects []Effect
@@ -66,6 +68,9 @@ func (x *execution) recognise(c *cursor) func(*cursor) {
 		return x.renameObject
 	case c.accept("FLASHBACK TABLE"):
 		return x.flashback
+	case !x.inScript && c.accept("DROP MATERIALIZED VIEW") && !c.sees("LOG ON"):
+		x.readSubject(c)
+		return x.dropMaterializedView
 	case c.accept("DROP INDEX"):
 		return x.dropIndex
 	case c.accept("ALTER INDEX"):
@@ -129,6 +134,9 @@ func (x *execution) replace(c *cursor, changed *Table) {
 }
 
 func (x *execution) alterSession(c *cursor) {
+	if ahead := *c; ahead.seek("NLS_LENGTH_SEMANTICS =") {
+		x.inCharacters = strings.EqualFold(ahead.take().text, "CHAR")
+	}
 	if c.seek("CURRENT_SCHEMA =") {
 		if c.peek(0).kind == stringToken {
 			x.object.Owner = table.Fold(c.take().text)
@@ -159,6 +167,12 @@ func (x *execution) editForeignKeys(parent table.Name, edit func(*Constraint)) {
 		}
 		x.catalog.entries[child.Name] = entry{child, x.catalog.Definition(child.Name)}
 		x.report(Altered, child.Name, "")
+	}
+}
+
+func (x *execution) dropMaterializedView(c *cursor) {
+	if x.catalog.Table(x.subject) != nil && !c.holds("PRESERVE TABLE") {
+		x.report(NotUnderstood, x.subject, "its materialized view was dropped, which takes the table along unless that was prebuilt")
 	}
 }
 
