@@ -12,7 +12,7 @@ UNLESS_CI = [ "$$CI" != true ]
 # A server that a variable points at needs no installing.
 SERVERS = $(if $(REDOFLOW_TEST_KAFKA),,kafka) $(if $(REDOFLOW_TEST_REGISTRY),,registry) $(if $(REDOFLOW_TEST_MYSQL),,mysql)
 
-.PHONY: help build install dist demo stack stack-down lint test bin/stack
+.PHONY: help build install dist demo stack stack-down lint test test-oracle bin/stack
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -44,8 +44,12 @@ lint: ## Run go vet and golangci-lint on both modules, tests included
 	else echo "SKIPPED: golangci-lint is not installed"; $(UNLESS_CI); fi
 
 test: lint bin/stack ## Set up the servers, then lint and run every test
-	@scripts/provision kafka registry mysql python $(if $(wildcard charts),kubernetes) || $(UNLESS_CI)
+	@scripts/provision kafka registry mysql python grammar $(if $(wildcard charts),kubernetes) || $(UNLESS_CI)
 	bin/stack with $(GOTESTSUM) -- -count=1 -timeout=20m $(PACKAGES)
+
+test-oracle: ## Run the contract suite on the real Oracle of ORACLE_URL, and of ORACLE_PDB if that is its root
+	@[ -n "$$ORACLE_URL" ] || { echo "Set ORACLE_URL; docs/oracle.md says how." >&2; exit 2; }
+	@REDOFLOW_TEST_ORACLE="$$ORACLE_URL" REDOFLOW_TEST_ORACLE_PDB="$$ORACLE_PDB" go test -count=1 -timeout=60m -v ./integration/oracle
 
 bin/stack:
 	@go build -o $@ ./integration/stack/cmd/stack

@@ -41,6 +41,16 @@ func Python(t testing.TB) string {
 	return filepath.Join(venv, "bin", "python")
 }
 
+// OracleGrammar returns the command line of a Java that has Debezium's PL/SQL parser on its class path.
+func OracleGrammar(t testing.TB) []string {
+	t.Helper()
+	jars := filepath.Join(cacheDir(), "grammar")
+	if _, err := os.Stat(jars); err != nil {
+		unavailable(t, "the PL/SQL grammar is not installed: run scripts/provision grammar")
+	}
+	return []string{Tool(t, "java"), "-XX:TieredStopAtLevel=1", "-cp", filepath.Join(jars, "*")}
+}
+
 // Tool returns the path of a program such as mysql, sqlfluff, helm, etcd or kube-apiserver.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
@@ -72,21 +82,37 @@ func Name(t testing.TB) string {
 // Binary returns the path of the redoflow program, built from this checkout once for each test process.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := buildBinary()
+	return built(t, buildProduct)
+}
+
+// SimBinary is Binary for redoflow-sim, whose Oracle URLs lead to an oraclesim.Server.
+func SimBinary(t testing.TB) string {
+	t.Helper()
+	return built(t, buildSim)
+}
+
+func built(t testing.TB, build func() (string, error)) string {
+	t.Helper()
+	path, err := build()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-// buildBinary keeps the program in the checkout, where go build can see that it is up to date and not link again.
-var buildBinary = sync.OnceValues(func() (string, error) {
+var (
+	buildProduct = sync.OnceValues(func() (string, error) { return buildBinary("./services/redoflow") })
+	buildSim     = sync.OnceValues(func() (string, error) { return buildBinary("./integration/cmd/redoflow-sim") })
+)
+
+// buildBinary keeps a program in the checkout, where go build can see that it is up to date and not link again.
+func buildBinary(mainPackage string) (string, error) {
 	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/redoflow/redoflow").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the checkout: %w", err)
 	}
 	dir := strings.TrimSpace(string(root))
-	path := filepath.Join(dir, "bin", "test", "redoflow")
+	path := filepath.Join(dir, "bin", "test", filepath.Base(mainPackage))
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
@@ -99,8 +125,8 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	return path, prepare("go", "build", "-C", dir, "-buildvcs=false", "-o", path, "./services/redoflow")
-})
+	return path, prepare("go", "build", "-C", dir, "-buildvcs=false", "-o", path, mainPackage)
+}
 
 func sharedServer(t testing.TB, variable string) string {
 	t.Helper()

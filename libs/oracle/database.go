@@ -6,6 +6,7 @@ package oracle
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -80,23 +81,13 @@ type Database struct {
 }
 
 // Open checks a URL of the form oracle://user:password@host:1521/service?OPTION=value, with
-// go-ora's options. It does not connect. No error from this package repeats the URL.
+// go-ora's options, and reads the wallet that it names. It does not connect. No error from this package repeats the URL.
 func Open(address string, options Options) (*Database, error) {
-	parsed, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || parsed.Scheme != "oracle" || parsed.Host == "" || leaksPassword(parsed) {
-		return nil, retry.Permanent(errors.New("the Oracle URL is malformed; write it as oracle://user:password@host:1521/service, " +
-			"and in the user and password write # as %23, @ as %40, / as %2F, ? as %3F and % as %25"))
-	}
-	if parsed.Port() == "" {
-		parsed.Host = net.JoinHostPort(parsed.Hostname(), "1521")
+	parsed, err := parseURL(address)
+	if err != nil {
+		return nil, retry.Permanent(err)
 	}
 	return &Database{url: parsed, options: options}, nil
-}
-
-// leaksPassword reports whether an unescaped character has pushed part of the login into another part of the URL.
-func leaksPassword(u *url.URL) bool {
-	firstOption, _, _ := strings.Cut(u.RawQuery, "=")
-	return u.Fragment != "" || strings.Contains(u.Path+firstOption, "@") || (u.User == nil && strings.Contains(u.RawQuery, "@"))
 }
 
 // String names the host and service, and no secret.
@@ -125,7 +116,9 @@ func (d *Database) Connect(ctx context.Context, purpose Purpose) (*Session, erro
 		return session, nil
 	}
 	err = fmt.Errorf("connect to Oracle at %s: %w", d, err)
-	if Classify(err) == Stop || strings.Contains(err.Error(), "unknown URL option") {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		err = retry.Permanent(fmt.Errorf("%w. Fix: use the host name in the server's certificate, and name a WALLET that trusts its issuer", err))
+	} else if Classify(err) == Stop {
 		err = retry.Permanent(err)
 	}
 	return nil, err

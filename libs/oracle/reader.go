@@ -152,7 +152,7 @@ func (r *Reader) convertRow(record *record, row table.Row) error {
 		case fault == nil:
 			fault = &table.Fault{Table: r.Table.Name, Column: r.Table.Columns[i].Name, Cause: err.Error(), Remedy: "correct the value in Oracle"}
 			if invalid && !slices.Contains(r.Table.Key, i) {
-				fault.Remedy += ", or set `on_invalid_text: replace` for the table"
+				fault.Remedy += ", or set source.oracle.on_invalid_text to replace"
 			}
 		}
 	}

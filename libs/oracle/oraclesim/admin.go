@@ -11,7 +11,7 @@ var (
 	databaseLogging = grammar(`ALTER DATABASE ` + supplemental)
 	databaseMode    = grammar(`ALTER DATABASE (NO)? ?(ARCHIVELOG|FORCE LOGGING)`)
 	grant           = grammar(`(GRANT|REVOKE) (.+?)(?: ON <table>)? (?:TO|FROM) .*`)
-	viewName        = regexp.MustCompile(`\b(G?V\$|DBA_|DBMS_)\w+`)
+	viewName        = regexp.MustCompile(`\b(G?V\$|DBA_)\w+`)
 )
 
 // administer runs a statement that concerns the whole database, and reports whether it was one.

@@ -1,0 +1,51 @@
+package oracle_test
+
+import (
+	"testing"
+
+	"github.com/sijms/go-ora/v2/network"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
+)
+
+func TestEachErrorHasItsAction(t *testing.T) {
+	db := oraclesim.New(oraclesim.Options{})
+	for action, codes := range map[oracle.Action][]int{
+		oracle.Relist:    {310, 334, 1368, 1291, 1292, 1289},
+		oracle.OtherCopy: {1284, 1285, 308},
+		oracle.Retry:     {1281, 1327, 1333, 1371, 1343, 1013, 600},
+		oracle.Shrink:    {4030, 4036},
+		oracle.Reconnect: {1306, 28, 1001, 1012, 1033, 1034, 1089, 3113, 3114, 3135, 12514, 12528, 12537, 12543},
+		oracle.Stop:      {1287, 1295, 1299, 1324, 1017, 1031, 942, 65040, 20001},
+		oracle.NewerSCN:  {1555, 8181},
+		oracle.Redefined: {1466},
+	} {
+		for _, code := range codes {
+			s := connect(t, db)
+			db.Inject(oraclesim.Fault{Match: "START_LOGMNR", Code: code})
+			if err := s.StartMining(t.Context(), 1, 2); oracle.Classify(err) != action || oracle.Code(err) != code {
+				t.Errorf("%v: got action %d, want %d", err, oracle.Classify(err), action)
+			}
+		}
+	}
+	if err := connect(t, db).EndMining(t.Context()); err != nil {
+		t.Errorf("ending what has not started: %v", err)
+	}
+}
+
+func TestTheMessageDecidesForWrappersAndInternalErrors(t *testing.T) {
+	for _, c := range []struct {
+		err  network.OracleError
+		want oracle.Action
+	}{
+		{network.OracleError{ErrCode: 604, ErrMsg: "ORA-00604: error at recursive SQL level 1\nORA-04036: PGA memory"}, oracle.Shrink},
+		{network.OracleError{ErrCode: 604, ErrMsg: "ORA-00604: error at recursive SQL level 1"}, oracle.Stop},
+		{network.OracleError{ErrCode: 600, ErrMsg: "ORA-00600: internal error code, arguments: [krvrdccs30]"}, oracle.Retry},
+		{network.OracleError{ErrCode: 600, ErrMsg: "ORA-00600: internal error code, arguments: [kdsgrp1]"}, oracle.Stop},
+	} {
+		if got := oracle.Classify(&c.err); got != c.want {
+			t.Errorf("%s: got action %d, want %d", c.err.ErrMsg, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package oracle_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+var everything = oracle.Needs{Captures: func(table.Name) bool { return true }}
+
+func prepared(options oraclesim.Options, ddl ...string) *oraclesim.Database {
+	db := oraclesim.New(options)
+	db.MustDDL("CREATE TABLE T (ID NUMBER PRIMARY KEY, NAME VARCHAR2(9))")
+	db.MustDDL(ddl...)
+	return db
+}
+
+const dropAllColumns = "ALTER DATABASE DROP SUPPLEMENTAL LOG DATA (ALL) COLUMNS"
+
+func TestEachFixRemovesItsFinding(t *testing.T) {
+	for _, options := range []oraclesim.Options{{Release: 11}, {}, {Release: 23, PDB: "SALES"}} {
+		for problem, damage := range map[string][]string{
+			"does not archive":             {"ALTER DATABASE NOARCHIVELOG"},
+			"supplemental logging is off":  {dropAllColumns, "ALTER DATABASE DROP SUPPLEMENTAL LOG DATA"},
+			"has no supplemental logging":  {dropAllColumns},
+			"logs key columns only":        {dropAllColumns, "ALTER TABLE T ADD SUPPLEMENTAL LOG DATA (PRIMARY KEY) COLUMNS"},
+			"is NOLOGGING":                 {"ALTER DATABASE NO FORCE LOGGING", "ALTER TABLE T NOLOGGING"},
+			"may not read V$LOGFILE":       {"REVOKE SELECT ON SYS.V_$LOGFILE FROM U"},
+			"may not read GV$TRANSACTION":  {"REVOKE SELECT ON SYS.GV_$TRANSACTION FROM U"},
+			"may not read DBA_EXTENTS":     {"REVOKE SELECT ON SYS.DBA_EXTENTS FROM U"},
+			"may not use LogMiner":         {"REVOKE LOGMINING FROM U", "REVOKE SELECT ANY TRANSACTION FROM U"},
+			"may not execute DBMS_LOGMNR":  {"REVOKE EXECUTE ON SYS.DBMS_LOGMNR FROM U"},
+			"may not be read as of an SCN": {"REVOKE FLASHBACK ON APP.T FROM U"},
+			"may not be locked":            {"REVOKE LOCK ANY TABLE FROM U"},
+		} {
+			db := prepared(options, damage...)
+			findings := must(open(db, options.PDB).Preflight(t.Context(), everything))
+			if !slices.ContainsFunc(findings, func(f oracle.Finding) bool { return strings.Contains(f.Problem, problem) }) {
+				t.Errorf("%+v: got %v, want %q", options, findings, problem)
+			}
+			for _, finding := range findings {
+				db.MustDDL(strings.TrimSuffix(strings.TrimPrefix(finding.Fix, "SHUTDOWN IMMEDIATE; STARTUP MOUNT; "), "; ALTER DATABASE OPEN"))
+			}
+			if left := must(open(db, options.PDB).Preflight(t.Context(), everything)); left != nil || db.Sessions() != 0 {
+				t.Errorf("%+v: after the fixes for %q: %v, and %d sessions", options, problem, left, db.Sessions())
+			}
+		}
+	}
+}
+
+func TestFindingsThatNeedADecision(t *testing.T) {
+	const long = "A_NAME_OF_MORE_THAN_30_CHARACTERS"
+	purged := prepared(oraclesim.Options{RDS: true, KeepLogs: 2})
+	for range 5 {
+		purged.SwitchLogs()
+	}
+	for _, c := range []struct {
+		db       *oraclesim.Database
+		blocking bool
+		want     string
+	}{
+		{prepared(oraclesim.Options{}, "ALTER TABLE T RENAME TO "+long), true, "has a name over 30"},
+		{prepared(oraclesim.Options{}, "ALTER TABLE T ADD "+long+" DATE"), true, "RENAME COLUMN"},
+		{prepared(oraclesim.Options{}, "ALTER TABLE T ADD X XMLTYPE"), true, "exclude the column"},
+		{prepared(oraclesim.Options{}, "ALTER TABLE T ADD X VARCHAR2(9000)"), true, "exclude the column"},
+		{prepared(oraclesim.Options{}, "ALTER TABLE T ADD X BFILE"), true, "passes over the whole table"},
+		{prepared(oraclesim.Options{}, "ALTER TABLE T ADD X BOOLEAN"), true, "passes over the whole table"},
+		{prepared(oraclesim.Options{}, "ALTER TABLE T ADD X LONG"), false, "would stop the table"},
+		{prepared(oraclesim.Options{}, "DROP TABLE T"), false, "no table matches"},
+		{prepared(oraclesim.Options{PDB: "SALES"}), true, "set source.oracle.pdb"},
+		{prepared(oraclesim.Options{RDS: true}, "ALTER DATABASE NO FORCE LOGGING"), false, "rdsadmin_util.force_logging(true)"},
+		{prepared(oraclesim.Options{RDS: true}, "REVOKE SELECT ON SYS.V_$LOG FROM U"), true, "grant_sys_object('V_$LOG', 'REDOFLOW', 'SELECT')"},
+		{purged, false, "archivelog retention hours"},
+	} {
+		findings := must(open(c.db, "").Preflight(t.Context(), everything))
+		if len(findings) != 1 || findings[0].Blocking != c.blocking || !strings.Contains(findings[0].String(), c.want) {
+			t.Errorf("got %v, want one with %q, blocking %v", findings, c.want, c.blocking)
+		}
+	}
+}
+
+func TestNeedsChangeWhatIsFound(t *testing.T) {
+	db := prepared(oraclesim.Options{KeyLogging: true}, "ALTER TABLE T ADD X XMLTYPE")
+	needs := everything
+	needs.CompletesRows, needs.Excludes = true, func(_ table.Name, column string) bool { return column == "X" }
+	needs.Heartbeat = table.Name{Owner: "APP", Table: "BEAT"}
+	findings := must(open(db, "").Preflight(t.Context(), needs))
+	if len(findings) != 1 {
+		t.Fatalf("got %v, want the missing heartbeat table alone", findings)
+	}
+	db.MustDDL(strings.Split(findings[0].Fix, "; ")...)
+	if err := connect(t, db).Heartbeat(t.Context(), needs.Heartbeat); err != nil || len(db.Rows("APP.BEAT")) != 1 {
+		t.Errorf("the heartbeat failed in the table of the fix: %v", err)
+	}
+}
