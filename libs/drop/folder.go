@@ -21,6 +21,8 @@ func explain(dir string, err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf("cannot write to %s: %w; free some space there", dir, errno)
+	case errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("cannot write to %s: %w; raise the limit, or split files with MAX_BYTES", dir, errno)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		return fmt.Errorf("cannot write to %s: %w; give redoflow's user access to it", dir, errno)
 	}

@@ -1,0 +1,160 @@
+package drop
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream/streamtest"
+)
+
+// scene stages crashes: a turn that is simply never used again has died, and each claim is made by a new process.
+type scene struct {
+	*testing.T
+	store     *control.Store
+	dir       string
+	announced int
+}
+
+func newScene(t *testing.T) *scene {
+	return &scene{T: t, store: streamtest.New(t).Store(), dir: t.TempDir()}
+}
+
+func (s *scene) ok(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *scene) depot() *Depot { return NewDepot(&settings.Settings{}, "files", s.store, "id") }
+
+func (s *scene) unit() Unit[TableState] {
+	return Unit[TableState]{Kind: Tables, Key: "A", Dir: s.dir, Waiting: func(string) {}, Delivered: func(context.Context, *TableState) error {
+		s.announced++
+		return nil
+	}}
+}
+
+func (s *scene) claim() *Turn[TableState] {
+	s.Helper()
+	turn, err := Claim(s.Context(), s.depot(), s.unit())
+	s.ok(err)
+	return turn
+}
+
+func (s *scene) queue(turn *Turn[TableState], name, content string) *Draft {
+	s.Helper()
+	draft := turn.Draft(s.dir, name, ".TMP")
+	_, err := draft.Write([]byte(content))
+	s.ok(errors.Join(err, turn.Queue(s.Context(), draft, turn.State.Count)))
+	turn.State.Count++
+	return draft
+}
+
+// publish is the first half of Commit.
+func (s *scene) publish(turn *Turn[TableState], draft *Draft) {
+	s.ok(turn.swap(s.Context(), Ledger[TableState]{turn.State, []Placement{draft.at}}))
+}
+
+func (s *scene) want(files map[string]string) {
+	s.Helper()
+	got := map[string]string{}
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		content, _ := os.ReadFile(filepath.Join(s.dir, entry.Name()))
+		got[entry.Name()] = string(content)
+	}
+	if !maps.Equal(got, files) {
+		s.Errorf("the folder holds %v, want %v", got, files)
+	}
+}
+
+func TestCrashAfterEachStep(t *testing.T) {
+	steps := []string{"written", "published", "renamed", "taken away"}
+	for done, step := range steps {
+		t.Run(step, func(t *testing.T) {
+			s := newScene(t)
+			dead := s.claim()
+			draft := s.queue(dead, "a.dat", "x")
+			for _, do := range []func(){
+				func() { s.publish(dead, draft) },
+				func() { s.ok(os.Rename(draft.at.tempPath(), draft.at.path())) },
+				func() { s.ok(os.Remove(draft.at.path())) },
+			}[:done] {
+				do()
+			}
+			if count := min(done, 1); s.claim().State.Count != int64(count) || s.announced != count {
+				t.Errorf("announced %d files, want %d", s.announced, count)
+			}
+			if slices.Contains(steps[1:3], step) {
+				s.want(map[string]string{"a.dat": "x"})
+			} else {
+				s.want(nil)
+			}
+		})
+	}
+}
+
+func TestFrozenOwnerCanNeitherDeliverNorSweep(t *testing.T) {
+	s := newScene(t)
+	frozen, successor := s.claim(), s.claim()
+	s.publish(successor, s.queue(successor, "a.dat", "new"))
+	s.ok(frozen.depot.sweep(s.dir, frozen.depot.noteClaim(frozen.tag, frozen.version)))
+	s.queue(frozen, "a.dat", "old")
+	if err := frozen.Commit(t.Context()); !errors.Is(err, control.ErrConflict) {
+		t.Fatalf("got %v, want a conflict", err)
+	}
+	frozen.Close()
+	s.ok(successor.deliver(t.Context()))
+	s.want(map[string]string{"a.dat": "new"})
+}
+
+func TestPublishedFileInAMissingFolderIsNotTakenForDelivered(t *testing.T) {
+	s := newScene(t)
+	dead := s.claim()
+	s.publish(dead, s.queue(dead, "a.dat", "x"))
+	s.ok(os.Rename(s.dir, s.dir+".away"))
+	if _, err := Claim(t.Context(), s.depot(), s.unit()); err == nil || s.announced > 0 {
+		t.Errorf("got %v, and announced %d", err, s.announced)
+	}
+	s.ok(os.Rename(s.dir+".away", s.dir))
+	s.claim()
+	s.want(map[string]string{"a.dat": "x"})
+}
+
+func TestNameTakenAtTheLastMomentIsNotOverwritten(t *testing.T) {
+	exclusive := renameExclusive
+	defer func() { renameExclusive = exclusive }()
+	for _, renameExclusive = range []func(*os.File, string, string) error{exclusive, func(*os.File, string, string) error { return errors.ErrUnsupported }} {
+		s := newScene(t)
+		turn := s.claim()
+		draft := s.queue(turn, "a.dat", "ours")
+		s.ok(os.WriteFile(draft.at.path(), []byte("theirs"), 0o644))
+		turn.unit.Waiting = func(reason string) {
+			if reason != "" {
+				s.ok(os.Rename(draft.at.path(), filepath.Join(s.dir, "moved")))
+			}
+		}
+		s.ok(turn.Commit(t.Context()))
+		s.want(map[string]string{"a.dat": "ours", "moved": "theirs"})
+	}
+}
+
+func TestSweepTakesDraftsOfForgottenTopicsButNotOfOtherPipelines(t *testing.T) {
+	s := newScene(t)
+	var other *Draft
+	for _, name := range []string{"", "other"} {
+		turn, err := Claim(t.Context(), NewDepot(&settings.Settings{Name: name}, "files", streamtest.New(t).Store(), "earlier"), s.unit())
+		s.ok(err)
+		other = s.queue(turn, "a.dat", name)
+	}
+	s.claim()
+	s.want(map[string]string{other.at.Temp: "other"})
+}
