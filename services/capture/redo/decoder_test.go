@@ -2,6 +2,7 @@ package redo_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -286,11 +287,12 @@ func BenchmarkDecoder(b *testing.B) {
 		"delete": do(redo.Delete, row1, `delete from "A"."T"`+where),
 	} {
 		b.Run(name, func(b *testing.B) {
-			step := commitOf(b, 1<<20, row).Steps[0]
+			const rows = 100
+			step := commitOf(b, 1<<20, slices.Repeat([]redo.Row{row}, rows)...).Steps[0]
 			decoder, err := redo.NewDecoder(catalog, catalog.Definition(tableT), redo.Reading{})
 			must(b, err)
 			b.ReportAllocs()
-			b.SetBytes(int64(len(row.SQL)))
+			b.SetBytes(int64(rows * len(row.SQL)))
 			for b.Loop() {
 				err := decoder.Each(step, func(change *redo.Change) error {
 					if change.Fault != nil {
@@ -302,6 +304,7 @@ func BenchmarkDecoder(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(rows*b.N), "ns/statement")
 		})
 	}
 }

@@ -31,6 +31,9 @@ type layout struct {
 	hasLOB  bool
 	// blank is a row that reveals nothing.
 	blank table.Row
+	// updateHead and deleteHead are how statements usually begin.
+	updateHead, deleteHead string
+	shortcuts              []shortcut
 }
 
 func newLayout(source *ddl.Table, def, wanted *table.Definition) (*layout, error) {
@@ -42,8 +45,10 @@ func newLayout(source *ddl.Table, def, wanted *table.Definition) (*layout, error
 			l.kept = append(l.kept, place)
 		}
 		l.places[column.Name], l.skipped, l.blank = place, append(l.skipped, !isWanted), append(l.blank, value.Absent())
-		l.hasLOB = l.hasLOB || column.Type.IsLOB()
+		l.hasLOB, l.shortcuts = l.hasLOB || column.Type.IsLOB(), append(l.shortcuts, newShortcut(&column, !isWanted))
 	}
+	name := `"` + def.Name.Owner + `"."` + def.Name.Table + `"`
+	l.updateHead, l.deleteHead = "update "+name+" set ", "delete from "+name+" where "
 	return l, err
 }
 

@@ -58,10 +58,7 @@ func (p *parser) statement(e *entry, change *Change) error {
 		p.insert(change.After)
 	case Delete:
 		change.Op, change.Before = table.Delete, slices.Clone(blank)
-		p.expectWord("delete")
-		p.expectWord("from")
-		p.tableName()
-		p.where(change.Before)
+		p.delete(change.Before)
 	default:
 		width := len(blank)
 		both := make(table.Row, 2*width)
@@ -78,9 +75,7 @@ func (p *parser) statement(e *entry, change *Change) error {
 }
 
 func (p *parser) insert(row table.Row) {
-	if p.insertHead != "" && p.entry.flags == 0 && strings.HasPrefix(p.rest, p.insertHead) {
-		p.rest = p.rest[len(p.insertHead):]
-	} else {
+	if p.entry.flags != 0 || !p.skip(p.insertHead) {
 		p.insertColumns()
 	}
 	for i, place := range p.insertPlaces {
@@ -109,14 +104,29 @@ func (p *parser) insertColumns() {
 	}
 }
 
-func (p *parser) update(change *Change) {
-	p.expectWord("update")
+func (p *parser) delete(row table.Row) {
+	if p.skip(p.layout.deleteHead) {
+		p.conditions(row)
+		return
+	}
+	p.expectWord("delete")
+	p.expectWord("from")
 	p.tableName()
-	p.expectWord("set")
+	p.where(row)
+}
+
+func (p *parser) update(change *Change) {
+	if !p.skip(p.layout.updateHead) {
+		p.expectWord("update")
+		p.tableName()
+		p.expectWord("set")
+	}
 	copy(change.After, p.layout.blank)
 	for place, more := hidden, true; more; more = p.accept(',') {
 		place = p.column(place)
-		p.expect('=')
+		if !p.skip(" = ") {
+			p.expect('=')
+		}
 		if p.assign(change.After, place); place != hidden {
 			p.set = append(p.set, place)
 		}
@@ -142,7 +152,13 @@ func (p *parser) tableName() {
 }
 
 func (p *parser) where(row table.Row) {
-	for place, more := hidden, p.acceptWord("where"); more; more = p.acceptWord("and") {
+	if p.acceptWord("where") {
+		p.conditions(row)
+	}
+}
+
+func (p *parser) conditions(row table.Row) {
+	for place, more := hidden, true; more; more = p.acceptWord("and") {
 		if p.peek() != '"' {
 			if p.acceptWord("a") {
 				p.expect('.')
@@ -153,14 +169,15 @@ func (p *parser) where(row table.Row) {
 				continue
 			}
 		}
-		if place = p.column(place); p.accept('=') {
+		if place = p.column(place); p.skip(" = ") || p.accept('=') {
 			p.assign(row, place)
-			continue
+		} else {
+			p.expectWord("IS")
+			if p.expectWord("NULL"); place != hidden {
+				row[place] = value.Null()
+			}
 		}
-		p.expectWord("IS")
-		if p.expectWord("NULL"); place != hidden {
-			row[place] = value.Null()
-		}
+		place = p.usualConditions(row, place)
 	}
 }
 
@@ -208,6 +225,9 @@ func (p *parser) checkRawLayout() {
 
 // assign reads a value into its place.
 func (p *parser) assign(row table.Row, place int) {
+	if shortcuts := p.layout.shortcuts; place != hidden && shortcuts != nil && p.usualValue(shortcuts[place].kind, &row[place]) {
+		return
+	}
 	read := p.expression(0)
 	if place == hidden || p.layout.skipped[place] {
 		return

@@ -34,6 +34,13 @@ func (s *scanner) failExpecting(what string) {
 
 // peek skips spaces and comments, and returns the first byte of the next token, or 0 at the end.
 func (s *scanner) peek() byte {
+	if s.rest != "" && s.rest[0] > ' ' && s.rest[0] != '/' {
+		return s.rest[0]
+	}
+	return s.skipBlanks()
+}
+
+func (s *scanner) skipBlanks() byte {
 	for s.rest != "" {
 		c := s.rest[0]
 		switch {
