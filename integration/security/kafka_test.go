@@ -1,0 +1,105 @@
+package security
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/redoflow/redoflow/integration/stack"
+)
+
+func login(mechanism, username, reference string) string {
+	return fmt.Sprintf("sasl: {mechanism: %s, username: %s, password: '${%s}'}", mechanism, username, reference)
+}
+
+func TestKafka(t *testing.T) {
+	t.Parallel()
+	registry, certs := fmt.Sprintf("registry: {url: %q}", stack.Registry(t)), newCertificates(t)
+	broker := startKafka(t, certs)
+	trust := "tls: " + trusting(certs.CA)
+	// granted returns a pipeline that has the documented ACLs, less those withheld.
+	granted := func(t *testing.T, kafka string, withheld ...kmsg.ACLOperation) *pipeline {
+		p := newPipeline(t, stack.Name(t), kafka, registry, "files: {config: ETL_INTF.CONF}")
+		grantDocumentedACLs(t, broker.admin, p.name+".", withheld)
+		return p
+	}
+	plain := kafkaSection(broker.Listeners["SASL_SSL"], trust, login("plain", "redoflow", "PASSWORD"))
+
+	for name, kafka := range map[string]string{
+		"TLS":                kafkaSection(broker.Listeners["SSL"], trust),
+		"mutual TLS":         kafkaSection(broker.Listeners["MUTUAL"], "tls: "+certs.presenting(certs.Client)),
+		"SCRAM-SHA-256":      kafkaSection(broker.Listeners["SASL_SSL"], trust, login("scram-sha-256", "redoflow", "file:password")),
+		"SCRAM-SHA-512 only": kafkaSection(broker.Listeners["SASL_PLAINTEXT"], login("scram-sha-512", "redoflow", "PASSWORD")),
+	} {
+		t.Run(name, func(t *testing.T) { granted(t, kafka).wantFlow() })
+	}
+
+	for name, c := range map[string]struct{ kafka, message string }{
+		"system's authorities":  {kafkaSection(broker.Listeners["SSL"], "tls: {}"), "kafka.tls.ca"},
+		"another authority":     {kafkaSection(broker.Listeners["SSL"], "tls: "+trusting(certs.OtherCA)), "kafka.tls.ca"},
+		"another name":          {kafkaSection(broker.Listeners["SSL"], "tls: "+certs.expectingAnotherName()), "kafka.tls.server_name"},
+		"no client certificate": {kafkaSection(broker.Listeners["MUTUAL"], trust), "kafka.tls.cert"},
+		"foreign certificate":   {kafkaSection(broker.Listeners["MUTUAL"], "tls: "+certs.presenting(certs.Stranger)), "kafka.tls.cert"},
+		"expired certificate":   {kafkaSection(broker.Listeners["MUTUAL"], "tls: "+certs.presenting(certs.Expired)), "expired on"},
+		"wrong PLAIN password":  {kafkaSection(broker.Listeners["SASL_SSL"], trust, login("plain", "redoflow", "WRONG")), "refused the login"},
+		"wrong SCRAM password":  {kafkaSection(broker.Listeners["SASL_SSL"], trust, login("scram-sha-512", "redoflow", "WRONG")), "refused the login"},
+		"disabled mechanism":    {kafkaSection(broker.Listeners["SASL_PLAINTEXT"], login("plain", "redoflow", "PASSWORD")), "check the mechanism"},
+		"needless login":        {kafkaSection(broker.Addr, login("plain", "redoflow", "PASSWORD")), "remove kafka.sasl"},
+		"unset variable":        {kafkaSection(broker.Listeners["SASL_SSL"], trust, login("plain", "redoflow", "UNSET")), "UNSET is not set"},
+		"no ACLs":               {kafkaSection(broker.Listeners["SASL_SSL"], trust, login("plain", "guest", "PASSWORD")), "docs/security.md"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPipeline(t, "refused", c.kafka, registry)
+			p.want(1, c.message, "check")
+			p.want(1, c.message, "serve", "transform")
+			p.want(1, c.message, "status")
+		})
+	}
+
+	t.Run("PLAIN, and topics made by an administrator", func(t *testing.T) {
+		model := granted(t, plain)
+		model.wantFlow()
+		made := granted(t, plain, kmsg.ACLOperationCreate)
+		made.want(1, made.name+".control", "run")
+		for _, suffix := range topicsOf(t, broker.admin, model.name) {
+			policy := "delete"
+			if suffix == ".control" {
+				policy = "compact"
+			}
+			createTopic(t, broker.admin, made.name+suffix, 1, policy)
+		}
+		made.wantFlow()
+
+		split, compacted := granted(t, plain), granted(t, plain)
+		createTopic(t, broker.admin, split.name+".raw.CRM.T", 2, "delete")
+		split.want(1, "has 2 partitions", "run")
+		createTopic(t, broker.admin, compacted.name+".out.CRM.T", 1, "compact")
+		compacted.want(1, "cleanup.policy=compact", "run")
+	})
+}
+
+// topicsOf returns a pipeline's topics, less its name.
+func topicsOf(t *testing.T, admin *kgo.Client, name string) (suffixes []string) {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), admin)
+	must(t, err)
+	for _, topic := range metadata.Topics {
+		if suffix, found := strings.CutPrefix(*topic.Topic, name); found {
+			suffixes = append(suffixes, suffix)
+		}
+	}
+	return suffixes
+}
+
+func createTopic(t *testing.T, admin *kgo.Client, name string, partitions int32, policy string) {
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = []kmsg.CreateTopicsRequestTopic{{
+		Topic: name, NumPartitions: partitions, ReplicationFactor: 1, Configs: []kmsg.CreateTopicsRequestTopicConfig{{Name: "cleanup.policy", Value: &policy}},
+	}}
+	response, err := request.RequestWith(t.Context(), admin)
+	must(t, err)
+	must(t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+}
