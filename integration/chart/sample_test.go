@@ -15,7 +15,7 @@ import (
 	"github.com/redoflow/redoflow/integration/stack"
 )
 
-const sample = "../../samples/telecom"
+const sample = "../../examples/telecom"
 
 // overview is the output of `status --json`.
 type overview struct {

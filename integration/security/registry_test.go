@@ -51,18 +51,20 @@ func TestRegistry(t *testing.T) {
 	t.Run("outage", func(t *testing.T) {
 		closed, err := stack.FreeAddr()
 		must(t, err)
-		p := newPipeline(t, stack.Name(t), kafka, registry(open, trust, basic), "mirror: {dsn: 'redoflow:${PASSWORD}@tcp("+closed+")/'}")
-		wantNoSecret(t, p.watchUntil(`redoflow_table_waiting{pipeline="`+p.name+`",stage="mirror",table="CRM.T"} 1`))
-		p.want(1, "mirror", "status", "--json")
+		name := stack.Name(t)
+		newPipeline(t, name, kafka, registry(open, trust, basic)).want(0, "", "run")
+		p := newPipeline(t, name, kafka, registry(open, trust, basic), "mirror: {dsn: 'redoflow:${PASSWORD}@tcp("+closed+")/'}")
+		wantNoSecret(t, p.serveMirrorUntil(`redoflow_table_waiting{pipeline="`+p.name+`",stage="mirror",table="CRM.T"} 1`))
+		p.want(1, closed, "status", "--json")
 	})
 }
 
-// watchUntil runs the pipeline until its metrics hold sample, and returns those and its log.
-func (p *pipeline) watchUntil(sample string) string {
+// serveMirrorUntil runs the mirror until its metrics hold sample, and returns those and its log.
+func (p *pipeline) serveMirrorUntil(sample string) string {
 	address, err := stack.FreeAddr()
 	must(p.t, err)
 	var log bytes.Buffer
-	command := p.command(p.t.Context(), "run", "--listen", address)
+	command := p.command(p.t.Context(), "serve", "mirror", "--listen", address)
 	command.Stdout, command.Stderr = &log, &log
 	must(p.t, command.Start())
 	var metrics []byte
