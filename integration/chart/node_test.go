@@ -25,6 +25,8 @@ type node struct {
 	secrets map[string]map[string]string
 	// claims holds a folder for each PersistentVolumeClaim.
 	claims string
+	// filesRoot is the root of all files and verify pods, which must see their volume at one path.
+	filesRoot string
 }
 
 type pod struct {
@@ -33,17 +35,21 @@ type pod struct {
 	root      string
 	env       []string
 	address   string
+	logPath   string
 	process   *exec.Cmd
 }
 
 func newNode(t *testing.T, secrets map[string]map[string]string, helmArgs ...string) *node {
-	return &node{t: t, release: render(t, helmArgs...), secrets: secrets, claims: t.TempDir()}
+	return &node{t: t, release: render(t, helmArgs...), secrets: secrets, claims: t.TempDir(), filesRoot: t.TempDir()}
 }
 
 // create lays out a pod's mounts and variables.
 func (n *node) create(service string) *pod {
 	t, spec := n.t, n.release.pod(service)
 	p := &pod{t: t, container: spec.Containers[0], root: t.TempDir()}
+	if service == "files" || service == "verify" {
+		p.root = n.filesRoot
+	}
 	p.env = []string{"TMPDIR=" + p.inside("/tmp")}
 	for _, from := range p.container.EnvFrom {
 		for name, content := range n.secrets[from.SecretRef.Name] {
@@ -55,8 +61,9 @@ func (n *node) create(service string) *pod {
 	}
 	for _, mount := range p.container.VolumeMounts {
 		for _, volume := range spec.Volumes {
-			switch path := p.inside(mount.MountPath); {
-			case volume.Name != mount.Name:
+			path := p.inside(mount.MountPath)
+			switch _, missing := os.Lstat(path); {
+			case volume.Name != mount.Name || missing == nil:
 			case mount.SubPath != "":
 				write(t, path, n.release["ConfigMap"].file(t, mount.SubPath))
 			case volume.Claim.ClaimName != "":
@@ -82,7 +89,8 @@ func (n *node) start(service string) *pod {
 	must(t, err)
 	args := slices.Clone(p.container.Args)
 	args[slices.Index(args, fmt.Sprintf(":%d", p.container.Ports[0].ContainerPort))] = p.address
-	log, err := os.Create(p.inside("/log"))
+	p.logPath = filepath.Join(t.TempDir(), "log")
+	log, err := os.Create(p.logPath)
 	must(t, err)
 	defer log.Close()
 	p.process = p.command(args...)
@@ -152,7 +160,7 @@ func (p *pod) get(path string) string {
 }
 
 func (p *pod) log() string {
-	text, err := os.ReadFile(p.inside("/log"))
+	text, err := os.ReadFile(p.logPath)
 	must(p.t, err)
 	return string(text)
 }

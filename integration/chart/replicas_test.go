@@ -55,7 +55,7 @@ func newSource(t *testing.T, tables int) (*source, *node) {
 		s.writers[def] = streamtest.Writer(t, s.pipeline, stream.Raw, def.Name)
 	}
 	must(t, s.pipeline.Seal(t.Context()))
-	return s, newNode(t, map[string]map[string]string{"mysql": {"DSN": dsn}}, 
+	return s, newNode(t, map[string]map[string]string{"mysql": {"DSN": dsn}},
 		"--set-file", "settings="+saved(t, text), "--set", "capture.enabled=false,mirror.envFrom[0].secretRef.name=mysql",
 		"--set-file", "interfaceFiles="+saved(t, "OUT_DIR=$DBPS_HOME/intdata\nITVL=10\nTABLE_NAME="+owner+".*\n"))
 }
