@@ -102,7 +102,7 @@ volumeMounts: [{name: dump, mountPath: /etc/redoflow/dump}]`))
 	}
 
 	operator.wantExec(0, []string{"DSGTGT.TAB_NEW", "from DSGSRC.TAB1"}, "status")
-	operator.wantExec(0, []string{"snapshot  PARTY_ID=1 ", "update    PARTY_ID=931", `"兰州电信" -> "兰州电信公司"`}, "tail", "crm.party_org")
+	operator.wantExec(0, []string{"snapshot  PARTY_ID=1 ", "update    PARTY_ID=931", `"兰州电信" -> "兰州电信公司|本部"`}, "tail", "crm.party_org")
 	operator.wantExec(1, []string{"add --raw"}, "tail", "DSGSRC.TAB1")
 	operator.wantExec(1, []string{"did you mean CRM.PARTY_ORG"}, "retry", "CRM.PARTY_ORGS")
 	operator.wantExec(0, []string{"nothing to retry"}, "retry", "CRM.PARTY_ORG")

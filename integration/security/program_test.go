@@ -37,14 +37,14 @@ func newPipeline(t *testing.T, name string, sections ...string) *pipeline {
 		"ETL_INTF.CONF":   "OUT_DIR=out\nTABLE_NAME=CRM.*\n",
 		"dump/schema.sql": "CREATE TABLE CRM.T (ID NUMBER(9) PRIMARY KEY);",
 		"dump/redo.csv": `SCN,TIMESTAMP,XID,OPERATION_CODE,SEG_OWNER,TABLE_NAME,ROW_ID,ROLLBACK,CSF,SQL_REDO
-1,2026-03-01 08:00:00,01,1,CRM,T,AAAAAAAAAAAAAAAAAB,0,0,"insert into ""CRM"".""T""(""ID"") values ('6');"
-2,2026-03-01 08:00:00,01,7,,,,0,0,commit;
-3,2026-03-01 08:00:01,02,5,CRM,T,,0,0,truncate table CRM.T;
-4,2026-03-01 08:00:01,02,7,,,,0,0,commit;
-5,2026-03-01 08:00:02,03,5,CRM,T,,0,0,alter table CRM.T add (NOTE VARCHAR2(9));
-6,2026-03-01 08:00:02,03,7,,,,0,0,commit;
-7,2026-03-01 08:00:03,04,1,CRM,T,AAAAAAAAAAAAAAAAAC,0,0,"insert into ""CRM"".""T""(""ID"",""NOTE"") values ('7','x');"
-8,2026-03-01 08:00:03,04,7,,,,0,0,commit;
+1,2026-03-01 08:00:00,0000000000000001,1,CRM,T,AAAAAAAAAAAAAAAAAB,0,0,"insert into ""CRM"".""T""(""ID"") values ('6');"
+2,2026-03-01 08:00:00,0000000000000001,7,,,,0,0,commit;
+3,2026-03-01 08:00:01,0000000000000002,5,CRM,T,,0,0,truncate table CRM.T;
+4,2026-03-01 08:00:01,0000000000000002,7,,,,0,0,commit;
+5,2026-03-01 08:00:02,0000000000000003,5,CRM,T,,0,0,alter table CRM.T add (NOTE VARCHAR2(9));
+6,2026-03-01 08:00:02,0000000000000003,7,,,,0,0,commit;
+7,2026-03-01 08:00:03,0000000000000004,1,CRM,T,AAAAAAAAAAAAAAAAAC,0,0,"insert into ""CRM"".""T""(""ID"",""NOTE"") values ('7','x');"
+8,2026-03-01 08:00:03,0000000000000004,7,,,,0,0,commit;
 `,
 	} {
 		must(t, os.WriteFile(filepath.Join(p.dir, path), []byte(content), 0o600))

@@ -108,6 +108,23 @@ func (c *Client) Ping(ctx context.Context) error {
 	return err
 }
 
+// CheckAccess returns a permanent error if the ACLs hide the topic, which need not exist. Metadata cannot tell:
+// it lists a hidden topic no more than a missing one.
+func (c *Client) CheckAccess(ctx context.Context, topic string) error {
+	described, err := c.admin.DescribeConfigs(ctx, &kafkago.DescribeConfigsRequest{Resources: []kafkago.DescribeConfigRequestResource{
+		{ResourceType: kafkago.ResourceTypeTopic, ResourceName: topic, ConfigNames: []string{"cleanup.policy"}},
+	}})
+	if err != nil {
+		return c.explain(err)
+	}
+	for _, resource := range described.Resources {
+		if errors.Is(resource.Error, kafkago.TopicAuthorizationFailed) {
+			return refusal(int16(kafkago.TopicAuthorizationFailed), "read the settings of topic "+topic)
+		}
+	}
+	return nil
+}
+
 // Outage returns the failure that has lasted since the last answered request, if any.
 func (c *Client) Outage() retry.Outage {
 	c.mu.Lock()

@@ -13,10 +13,10 @@ import (
 
 // Ping tries the Kafka and the registry that the settings name, once each, and changes nothing.
 func Ping(ctx context.Context, s *settings.Settings) error {
-	return errors.Join(pingKafka(ctx, s.Kafka), pingRegistry(ctx, s.Registry))
+	return errors.Join(pingKafka(ctx, s.Kafka, s.Name+".control"), pingRegistry(ctx, s.Registry))
 }
 
-func pingKafka(ctx context.Context, config settings.Kafka) error {
+func pingKafka(ctx context.Context, config settings.Kafka, topic string) error {
 	if len(config.Brokers) == 0 {
 		return nil
 	}
@@ -25,7 +25,10 @@ func pingKafka(ctx context.Context, config settings.Kafka) error {
 		return err
 	}
 	defer client.Close()
-	return client.Ping(ctx)
+	if err := client.Ping(ctx); err != nil {
+		return err
+	}
+	return client.CheckAccess(ctx, topic)
 }
 
 func pingRegistry(ctx context.Context, config settings.Registry) error {

@@ -81,6 +81,9 @@ func Attach(ctx context.Context, s *settings.Settings, log *slog.Logger) (*Pipel
 	return connect(ctx, s, log, func(client *kafka.Client, topic string) error {
 		exists, err := client.Exists(ctx, topic)
 		if err == nil && !exists {
+			if err := client.CheckAccess(ctx, topic); err != nil {
+				return err
+			}
 			return s.Errorf("name", "no pipeline %s has run on this Kafka, as there is no topic %s; check the name, or start it with `redoflow run`", s.Name, topic)
 		}
 		return err
