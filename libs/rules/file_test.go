@@ -184,10 +184,7 @@ func FuzzFile(f *testing.F) {
 	f.Add(peopleRule(`COL_MAP_1="ID"，AGE：X（NUMBER（4））［SUBSTITUTE(ID,‘codes’,1)］`, "COL_MAP_2=FNAME:Y", "DT_KEY=Y", "ROW_FILTER_CNT=1", "ROW_FILTER_1=AGE>20"))
 	p := newProject(f, "")
 	f.Fuzz(func(t *testing.T, conf string) {
-		file, err := p.load(t, conf)
-		if file == nil {
-			return
-		}
+		file, err := rules.Parse(strings.ToValidUTF8(conf, "?"), p.settings)
 		found := file.Check([]*table.Definition{peopleTable()})
 		if _, isMistakes := errors.AsType[rules.Mistakes](err); isMistakes && len(found.Mistakes) == 0 {
 			t.Fatalf("Check lost %v", err)

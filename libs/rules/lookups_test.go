@@ -1,11 +1,16 @@
 package rules_test
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
 	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/rules"
+	"github.com/redoflow/redoflow/libs/settings"
 )
 
 const lookUpAge = "COL_MAP_1=ID,FNAME,LNAME,AGE:X[SUBSTITUTE(AGE,'Codes','none')]"
@@ -86,5 +91,37 @@ func TestARefreshTakesEffectOnlyIfItSucceeds(t *testing.T) {
 		if got := lookUp(t, file, "1"); got != c.want || (len(changed) > 0) != c.changed || (err != nil) != c.fails {
 			t.Errorf("%q gave %s, %v, %v", c.content, got, changed, err)
 		}
+	}
+}
+
+func TestLookupsFromTheSimulatedOracle(t *testing.T) {
+	db := oraclesim.New(oraclesim.Options{Charset: "ZHS16GBK"})
+	db.MustDDL("CREATE TABLE APP.CODES (A NUMBER(3) PRIMARY KEY, B VARCHAR2(9))")
+	tx := db.Begin()
+	tx.Insert("APP.CODES", oraclesim.Row{"A": "1", "B": "一"})
+	tx.Commit()
+	ctx := oracle.WithDriver(t.Context(), db.Driver)
+	for _, source := range []string{"source: {oracle: {url: %q}, tables: [APP.*]}", "source: {dump: d}\nlookups: {database: %q}"} {
+		p := project{dir: t.TempDir()}
+		var err error
+		p.settings, err = settings.Parse(filepath.Join(p.dir, "redoflow.yaml"), "name: t\nrules: rule.conf\n"+fmt.Sprintf(source, db.URL()))
+		must(t, err)
+		query := func(from string) (*rules.File, error) {
+			file, err := p.load(t, strings.Replace(peopleRule(lookUpAge), "from c", "from "+from, 1))
+			must(t, err)
+			_, err = file.LoadLookups(ctx, p.settings)
+			return file, err
+		}
+		if file, err := query("APP.CODES"); err != nil || lookUp(t, file, "1", "2") != "一|none" || db.Sessions() != 0 {
+			t.Errorf("got %s, %v, with %d sessions left", lookUp(t, file, "1", "2"), err, db.Sessions())
+		}
+		if _, err := query("APP.GONE"); !retry.IsPermanent(err) || !strings.Contains(err.Error(), "rule.conf:4: lookup CODES") || !strings.Contains(err.Error(), "ORA-00942") {
+			t.Errorf("a missing table gave %v", err)
+		}
+		db.SetDown(true)
+		if _, err := query("APP.CODES"); err == nil || retry.IsPermanent(err) {
+			t.Errorf("an outage gave %v", err)
+		}
+		db.SetDown(false)
 	}
 }

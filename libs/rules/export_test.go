@@ -1,0 +1,4 @@
+package rules
+
+// Parse spares the fuzzer a file for each input.
+var Parse = parse
