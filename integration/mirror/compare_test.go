@@ -18,7 +18,8 @@ import (
 )
 
 func (s *source) original(rows iter.Seq[table.Row]) *mirror.Original {
-	return &mirror.Original{Def: s.def, SCN: s.scn, Clock: s.now, Rows: func(context.Context) iter.Seq2[table.Row, error] {
+	unknown := []int{s.def.Find("LOADED")}
+	return &mirror.Original{Def: s.def, SCN: s.scn, Clock: s.now, Unknown: unknown, Rows: func(context.Context) iter.Seq2[table.Row, error] {
 		return func(yield func(table.Row, error) bool) { rows(func(row table.Row) bool { return yield(row, nil) }) }
 	}}
 }

@@ -372,11 +372,16 @@ func wantError(t testing.TB, err error, parts ...string) {
 }
 
 // readBack returns the table's rows through a view, as canonical texts joined by |.
-func (s *source) readBack() (lines []string) {
+func (s *source) readBack() []string {
 	s.t.Helper()
 	view, err := mirror.OpenView(s.t.Context(), s.settings, s.pipeline, streamtest.Logger(s.t), []table.Name{s.def.Name}, 0)
 	s.must(err)
 	defer view.Close()
+	return s.readFrom(view)
+}
+
+func (s *source) readFrom(view *mirror.View) (lines []string) {
+	s.t.Helper()
 	for row, err := range view.Rows(s.t.Context(), s.def.Name) {
 		s.must(err)
 		cells := make([]string, len(row))
@@ -392,7 +397,11 @@ func (s *source) readBack() (lines []string) {
 func (s *source) wantBack(want ...string) {
 	s.t.Helper()
 	s.sync()
-	got := s.readBack()
+	s.wantSame(s.readBack(), want)
+}
+
+func (s *source) wantSame(got, want []string) {
+	s.t.Helper()
 	slices.Sort(got)
 	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
 		s.t.Fatalf("%s\n got %.300q\nwant %.300q", s.def.Name, got, want)

@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream/streamtest"
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/mirror"
 )
 
 func nines(count int) string { return strings.Repeat("9", count) }
@@ -53,7 +55,6 @@ var extremes = []struct {
 // Each value must come back as it went in, and must find its own row and no other, with a key and without.
 func TestEveryTypeAtItsExtremes(t *testing.T) {
 	r := newRig(t)
-	r.start()
 	var all []*source
 	var kept [][]string
 	var victims [][]table.Event
@@ -64,7 +65,6 @@ func TestEveryTypeAtItsExtremes(t *testing.T) {
 			}
 			s := r.table(fmt.Sprint("T", i, "_", len(key)), key+"V "+c.oracle)
 			s.load(c.values...)
-			s.mark()
 			var texts []string
 			for _, text := range c.values {
 				texts = append(texts, s.row(text)[0].String())
@@ -72,10 +72,23 @@ func TestEveryTypeAtItsExtremes(t *testing.T) {
 			all, kept, victims = append(all, s), append(kept, texts), append(victims, []table.Event{s.delete(c.values[0])})
 		}
 	}
-	for i, s := range all {
-		s.wantBack(kept[i]...)
-		s.commit(victims[i]...)
-		s.wantBack(kept[i][1:]...)
+	r.must(r.pipeline.SealOut(t.Context()))
+	r.start()
+	for deleted := range 2 {
+		r.tick()
+		for i, s := range all {
+			s.write(victims[i][:deleted]...)
+		}
+		r.tick()
+		for _, s := range all {
+			s.publish(false)
+		}
+		view, err := mirror.OpenView(t.Context(), r.settings, r.pipeline, streamtest.Logger(t), nil, r.now)
+		r.must(err)
+		for i, s := range all {
+			s.wantSame(s.readFrom(view), kept[i][deleted:])
+		}
+		view.Close()
 	}
 	for i, c := range extremes {
 		r.want(fmt.Sprintf("SELECT COLUMN_TYPE FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = '@' AND TABLE_NAME = 'T%d_0'", i), c.mysql)
@@ -169,16 +182,16 @@ func TestAwkwardNames(t *testing.T) {
 	}
 }
 
-func TestLargeObjectsAmongSmallRows(t *testing.T) {
+func TestLOBsAtTheLimitAmongSmallRows(t *testing.T) {
 	r := newRig(t)
 	r.start()
 	s := r.table("DOCS", "*ID NUMBER(4)", "BODY BLOB")
-	const size = 900_000
+	const size = int(settings.DefaultLOBLimit)
 	var events []table.Event
-	for id := range 30 {
+	for id := range 5 {
 		events = append(events, table.Event{Op: table.Insert, After: table.Row{value.Int(int64(id)), value.Bytes(strings.Repeat(`'`, 1+id%2*(size-1)))}})
 	}
 	s.commit(events...)
 	s.sync()
-	r.want("SELECT COUNT(*), LENGTH(BODY) FROM @.DOCS WHERE BODY = REPEAT('''', LENGTH(BODY)) GROUP BY 2", "15|1", fmt.Sprint("15|", size))
+	r.want("SELECT COUNT(*), LENGTH(BODY) FROM @.DOCS WHERE BODY = REPEAT('''', LENGTH(BODY)) GROUP BY 2", "3|1", fmt.Sprint("2|", size))
 }

@@ -1,0 +1,125 @@
+package mirror
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+)
+
+type recorder struct{ statements []string }
+
+func (r *recorder) ExecContext(_ context.Context, statement string, _ ...any) (sql.Result, error) {
+	r.statements = append(r.statements, statement)
+	return driver.RowsAffected(1), nil
+}
+
+func writerFor(t testing.TB, key []int, types ...string) *writer {
+	def := &table.Definition{Name: table.Name{Owner: "O", Table: "T"}, Key: key}
+	for i, spelling := range types {
+		parsed, _ := value.ParseType(spelling)
+		def.Columns = append(def.Columns, table.Column{ID: i + 1, Name: string(rune('A' + i)), Type: parsed})
+	}
+	layout, err := mysql.NewLayout(def, settings.MirrorTable{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &writer{service: &service{settings: &settings.Settings{}}, server: mysql.Server{MaxPacket: 1 << 20}, stored: entry{shape: shape{Layout: layout}}}
+}
+
+func statementsFor(t testing.TB, w *writer, events []table.Event) []string {
+	var r recorder
+	if count, fault := w.firstMisfit(events); count != len(events) {
+		t.Fatal(fault)
+	}
+	if err := w.load(t.Context(), &r, events); err != nil {
+		t.Fatal(err)
+	}
+	return r.statements
+}
+
+func pair(a, b int64) table.Row { return table.Row{value.Int(a), value.Int(b)} }
+
+func TestFoldingWritesOnlyTheOutcome(t *testing.T) {
+	events := []table.Event{
+		{Op: table.Insert, After: pair(1, 1)},
+		{Op: table.Insert, After: pair(1, 1)},
+		{Op: table.Update, Before: pair(1, 1), After: pair(1, 2)},
+		{Op: table.Delete, Before: pair(2, 1)},
+		{Op: table.Update, Before: pair(1, 2), After: pair(1, 3)},
+	}
+	for _, c := range []struct {
+		key  []int
+		want []string
+	}{
+		{[]int{0}, []string{"DELETE FROM `O`.`T` WHERE `A` IN (2)", "REPLACE INTO `O`.`T` (`A`, `B`) VALUES (1,3)"}},
+		{nil, []string{"DELETE FROM `O`.`T` WHERE `A`<=>2 AND `B`<=>1 LIMIT 1", "INSERT INTO `O`.`T` (`A`, `B`) VALUES (1,1),(1,3)"}},
+	} {
+		if got := statementsFor(t, writerFor(t, c.key, "NUMBER(9)", "NUMBER(9)"), events); !slices.Equal(got, c.want) {
+			t.Errorf("key %v: got %q, want %q", c.key, got, c.want)
+		}
+	}
+}
+
+func TestNoStatementPassesThePacketLimitUnlessOneRowDoes(t *testing.T) {
+	w, random := writerFor(t, []int{0}, "NUMBER(9)", "CLOB"), rand.New(rand.NewPCG(1, 1))
+	var events []table.Event
+	for id := range int64(300) {
+		size := 1 + random.IntN(w.server.MaxPacket-100)>>random.IntN(12)
+		events = append(events, table.Event{Op: table.Insert, After: table.Row{value.Int(id), value.Text(strings.Repeat("x", size))}})
+	}
+	rows := 0
+	for _, statement := range statementsFor(t, w, events) {
+		if rows += strings.Count(statement, "x')"); len(statement) > w.server.MaxPacket {
+			t.Fatalf("a statement has %d bytes", len(statement))
+		}
+	}
+	if rows != len(events) {
+		t.Errorf("wrote %d rows of %d", rows, len(events))
+	}
+}
+
+// typicalBatch has 12 columns, and 50% inserts, 40% updates and 10% deletes.
+func typicalBatch(t testing.TB) (*writer, []table.Event) {
+	w := writerFor(t, []int{0}, slices.Repeat([]string{"NUMBER(12)", "NUMBER(12,2)", "VARCHAR2(60)", "DATE"}, 3)...)
+	random, events := rand.New(rand.NewPCG(1, 1)), make([]table.Event, 4000)
+	for i := range events {
+		row := slices.Repeat(table.Row{
+			value.Int(random.Int64N(1e6)), value.Decimal(random.Int64N(1e8), 2),
+			value.Text(fmt.Sprint("a line of text, of about the usual length: ", i)), value.Time(value.CivilOf(time.Unix(random.Int64N(2e9), 0).UTC())),
+		}, 3)
+		switch events[i] = (table.Event{Op: table.Insert, After: row}); {
+		case i%10 == 0:
+			events[i] = table.Event{Op: table.Delete, Before: row}
+		case i%10 < 5:
+			events[i].Op, events[i].Before = table.Update, row
+		}
+	}
+	return w, events
+}
+
+func TestRowPathAllocatesByTheStatementNotByTheRow(t *testing.T) {
+	w, events := typicalBatch(t)
+	if allocations := testing.AllocsPerRun(10, func() { statementsFor(t, w, events) }); allocations > float64(len(events))/20 {
+		t.Errorf("%v allocations for %d events", allocations, len(events))
+	}
+}
+
+func BenchmarkStatements(b *testing.B) {
+	w, events := typicalBatch(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		statementsFor(b, w, events)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(events)), "ns/change")
+}
