@@ -29,7 +29,7 @@ The mirror cannot go back, so give --at before that time comes. Without it, the 
 	}
 	text := command.Flags().String("at", "", "the `time` on the source's clock, such as '2026-03-02 00:00:00'")
 	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
-		at, err := parseInstant(*text, s)
+		at, err := parseInstant("--at", *text, s)
 		if err != nil {
 			return err
 		}
@@ -71,8 +71,8 @@ func newReleaseCommand(a *app) *cobra.Command {
 
 const instantLayout = "2006-01-02 15:04:05.999"
 
-// parseInstant reads the value of --at: a time on the source's clock, unless it has an offset. Empty text gives zero.
-func parseInstant(text string, s *settings.Settings) (table.Instant, error) {
+// parseInstant reads the value of a flag: a time on the source's clock, unless it has an offset. Empty text gives zero.
+func parseInstant(flag, text string, s *settings.Settings) (table.Instant, error) {
 	if text == "" {
 		return 0, nil
 	}
@@ -82,5 +82,5 @@ func parseInstant(text string, s *settings.Settings) (table.Instant, error) {
 			return table.InstantOf(at), nil
 		}
 	}
-	return 0, usageError{fmt.Errorf("--at: %q is not a time after 1970; write it as '2026-03-02 00:00:00'", text)}
+	return 0, usageError{fmt.Errorf("%s: %q is not a time after 1970; write it as '2026-03-02 00:00:00'", flag, text)}
 }

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/services/files"
+)
+
+func init() { register(newRedeliverCommand) }
+
+func newRedeliverCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "redeliver [TABLE]...",
+		Short: "Write delivered interface files again, byte for byte, into another folder",
+		Long: `Writes chosen data files and their verify files again from the topics, in the format that they first had.
+It reaches back as far as kafka.topics.retention, and does not disturb the running pipeline.
+With no TABLE, it writes the chosen windows of every table.`,
+		Example: `  redoflow redeliver --file ORDERS_20260301080000_0009.dat --out /data/again
+  redoflow redeliver CRM.ORDERS --from '2026-03-01 08:00' --out /data/again
+  redoflow redeliver --from 2026-03-01 --until 2026-03-02 --out /data/again`,
+		ValidArgsFunction: a.completeTable,
+	}
+	dir := command.Flags().String("out", "redelivered", "the `folder` to write to, other than OUT_DIR")
+	names := command.Flags().StringArray("file", nil, "the `name` of a data file or its verify file; may be repeated")
+	from := command.Flags().String("from", "", "a `time` in the first window, on the source's clock")
+	until := command.Flags().String("until", "", "the `time` at which the last window ends; without it, only one window is written")
+	command.MarkFlagsOneRequired("file", "from")
+	return a.withPipeline(command, func(command *cobra.Command, args []string, s *settings.Settings, pipeline *stream.Pipeline) (err error) {
+		var choice files.Choice
+		if choice.Tables, err = parseNames(args); err != nil {
+			return err
+		}
+		for _, name := range *names {
+			choice.Names = append(choice.Names, filepath.Base(name))
+		}
+		if *from != "" || *until != "" || len(*names) == 0 {
+			start, badStart := parseInstant("--from", *from, s)
+			end, badEnd := parseInstant("--until", *until, s)
+			if err := cmp.Or(badStart, badEnd); err != nil {
+				return err
+			}
+			if choice.Span.Start, choice.Span.End = start, cmp.Or(end, start+1); start == 0 || choice.Span.End <= start {
+				return usageError{errors.New("--from needs a time, before that of --until")}
+			}
+		}
+		return files.Redeliver(command.Context(), s, pipeline, choice, *dir, listFile(command.OutOrStdout(), *dir))
+	})
+}
