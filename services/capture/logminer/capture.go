@@ -14,6 +14,7 @@ import (
 	"github.com/redoflow/redoflow/libs/control"
 	"github.com/redoflow/redoflow/libs/oracle"
 	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/services/capture/publish"
@@ -23,6 +24,8 @@ import (
 type Capture struct {
 	source  *Source
 	metrics *metrics
+	// replacedIn holds the names of the tables in which invalid text was replaced.
+	replacedIn sync.Map
 }
 
 // NewCapture registers the gauges, and does not connect.
@@ -37,9 +40,12 @@ var errMovedOn = errors.New("the checkpoint was moved")
 // holds, so after an error that is not retry.Permanent it is simply called again. It fills in target.Origin.
 func (c *Capture) Run(ctx context.Context, target publish.Target) error {
 	defer c.metrics.clear()
+	if c.source.options.OnInvalidText == settings.Replace {
+		target.Replaced = func(name table.Name) { c.noteReplaced(name, 1) }
+	}
 	for {
 		r := &run{
-			Source: c.source, metrics: c.metrics, target: target, store: target.Pipeline.Store(), turn: semaphore.NewWeighted(1),
+			Source: c.source, Capture: c, target: target, store: target.Pipeline.Store(), turn: semaphore.NewWeighted(1),
 			tables: map[table.Name]*tracked{}, parked: map[table.Name]*tracked{}, toSnapshot: newTableQueue(), toCatchUp: newTableQueue(),
 		}
 		switch err := r.serve(ctx); {
@@ -56,7 +62,7 @@ func (c *Capture) Run(ctx context.Context, target publish.Target) error {
 // run is one leader's time, from reading the checkpoint to the first failure.
 type run struct {
 	*Source
-	metrics *metrics
+	*Capture
 	target  publish.Target
 	store   *control.Store
 	charset string

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/table"
@@ -88,7 +89,7 @@ func (r *run) advance(ctx context.Context, l *lane) error {
 	if err := r.merge(ctx, l); err != nil || len(l.members) == 0 || !caughtUp {
 		return err
 	}
-	// The main lane stands at an SCN that no commit has reached yet.
+	// The main lane stands at an SCN that the redo on disk has not reached.
 	if r.toCatchUp.isEmpty() {
 		return retry.Sleep(ctx, r.options.Poll)
 	}
@@ -103,9 +104,9 @@ func (r *run) merge(ctx context.Context, l *lane) error {
 		return err
 	}
 	defer r.turn.Release(1)
-	if r.main.reader.done.After(l.reader.done) {
-		l.reader.minedAt = l.reader.minedAt.Add(-r.polls(secondLook))
-		if _, err := l.step(ctx); err != nil || r.main.reader.done.After(l.reader.done) {
+	if level := r.main.reader.done; !l.reader.hasPassed(level) {
+		l.reader.minedAt = time.Time{} // The newest SCN is read again at once.
+		if _, err := l.step(ctx); err != nil || !l.reader.hasPassed(level) {
 			return err
 		}
 	}

@@ -34,11 +34,13 @@ func before(scn uint64) table.Position { return table.Position{Parts: [5]uint64{
 
 func scnOf(position table.Position) uint64 { return position.Parts[0] }
 
+// laterOf returns the place with the later commit. A restart SCN also holds for every place after its own.
 func laterOf(a, b place) place {
-	if a.Done.After(b.Done) {
-		return a
+	if !a.Done.After(b.Done) {
+		a, b = b, a
 	}
-	return b
+	a.Restart = max(a.Restart, b.Restart)
+	return a
 }
 
 type checkpoint struct {

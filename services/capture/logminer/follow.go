@@ -18,7 +18,7 @@ type follower struct {
 	undiscovered             uint64
 	sinceOrders, sinceSurvey every
 	sinceWarning             every
-	// blockedBy is the cause of the impasse that was last logged.
+	// blockedBy is the remedy of the impasse that was last logged.
 	blockedBy string
 }
 
@@ -102,8 +102,10 @@ func (f *follower) doChores(ctx context.Context, caughtUp bool) error {
 // standStill stops every table of the main lane at redo that cannot be mined. That is tried again and
 // again, so restoring it is enough. The lane moves on only when a table joins it with a snapshot from after that redo.
 func (f *follower) standStill(ctx context.Context, blocked *impasse) error {
-	if err := f.main.save(ctx); err != nil {
-		return err
+	if f.blockedBy != blocked.remedy || len(f.main.leaving) > 0 {
+		if err := f.main.save(ctx); err != nil {
+			return err
+		}
 	}
 	if f.blockedBy != blocked.remedy {
 		f.blockedBy = blocked.remedy

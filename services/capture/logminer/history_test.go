@@ -53,7 +53,7 @@ type history struct {
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func runHistory(t *testing.T, seed uint64) {
-	h, start := newHistory(t, seed)
+	h := newHistory(t, seed)
 	names := slices.DeleteFunc(h.db.Tables(), func(name string) bool { return !strings.HasPrefix(name, "APP.") })
 	h.calls.Store(700)
 	h.db.BeforeCall(h.meddle)
@@ -63,13 +63,11 @@ func runHistory(t *testing.T, seed uint64) {
 	}
 	operator := rand.New(rand.NewPCG(seed, 8))
 	h.await("the workload", func() bool {
-		switch operator.IntN(150) {
-		case 0:
+		// Orders come early, since a new snapshot hides what went before it.
+		if luck := operator.IntN(300); luck < 2 {
 			h.crash()
-		case 1:
-			if start == "snapshot" {
-				h.resnapshot(oneOf(operator, names...))
-			}
+		} else if luck == 2 && h.calls.Load() > 300 {
+			h.resnapshot(oneOf(operator, names...))
 		}
 		return h.calls.Load() <= 0
 	})
@@ -88,7 +86,7 @@ func runHistory(t *testing.T, seed uint64) {
 	}
 }
 
-func newHistory(t *testing.T, seed uint64) (_ *history, start string) {
+func newHistory(t *testing.T, seed uint64) *history {
 	random := rand.New(rand.NewPCG(seed, 7))
 	options := oraclesim.Options{
 		Seed: seed, Traps: oraclesim.AllTraps, Threads: oneOf(random, 1, 1, 2, 3), Release: oneOf(random, 11, 19, 23), LogRows: oneOf(random, 150, 600, 20000),
@@ -102,7 +100,7 @@ func newHistory(t *testing.T, seed uint64) (_ *history, start string) {
 	h.workload = oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: oraclesim.AllActions, Rows: 20, LargeRows: 60})
 	h.workload.Steps(60)
 	db.Advance(time.Minute)
-	start = oneOf(random, "snapshot", "snapshot", "snapshot", "now")
+	start := oneOf(random, "snapshot", "snapshot", "snapshot", "now")
 	url, more := db.URL(), fmt.Sprintf("start: %s, snapshot: {chunk_rows: %d, connections: %d, rows_per_second: %d}",
 		start, oneOf(random, 3, 10, 1000), oneOf(random, 1, 3), oneOf(random, 0, 0, 100))
 	if options.PDB != "" && random.IntN(3) == 0 {
@@ -112,7 +110,7 @@ func newHistory(t *testing.T, seed uint64) (_ *history, start string) {
 	}
 	h.fixture = newFixture(t, db, "")
 	h.configure(url, more, "[APP.*]", fmt.Sprintf("  buffer_memory: %s\ntimezone: \"+08:00\"\n", oneOf(random, "64MiB", "64KiB")))
-	return h, start
+	return h
 }
 
 func (h *history) meddle(sql string) {

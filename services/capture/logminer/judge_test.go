@@ -9,6 +9,7 @@ import (
 
 	"github.com/redoflow/redoflow/libs/kafka"
 	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
+	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 )
@@ -213,6 +214,9 @@ func (r heldRow) under(def *table.Definition) string {
 func (f *fixture) replay(name string, events []delivered) (rows []heldRow) {
 	f.Helper()
 	byKey := map[string][]heldRow{}
+	if f.settings.Source.Oracle.Start != settings.StartSnapshot {
+		events = events[max(slices.IndexFunc(events, func(e delivered) bool { return e.Transaction == "" }), 0):]
+	}
 	for i, e := range events {
 		if e.Op == table.Truncate || i > 0 && e.def.Generation != events[i-1].def.Generation {
 			clear(byKey)
@@ -225,15 +229,26 @@ func (f *fixture) replay(name string, events []delivered) (rows []heldRow) {
 			wanted := textOf(rowOf(e.def, e.Before))
 			at := slices.IndexFunc(byKey[key], func(row heldRow) bool { return row.under(e.def) == wanted })
 			if at < 0 {
-				f.Fatalf("%s: the %s at SCN %d finds no row %.500s", name, e.Op, e.SCN, wanted)
+				f.Fatalf("%s: the %s at SCN %d finds no row %.500s%s", name, e.Op, e.SCN, wanted, storyOf(key, events[:i+1]))
 			}
 			byKey[key] = slices.Delete(byKey[key], at, at+1)
 		}
 		if e.After != nil {
 			if byKey[key] = append(byKey[key], heldRow{e.def, e.After}); key != "" && len(byKey[key]) > 1 {
-				f.Fatalf("%s: the %s at SCN %d repeats the key %s", name, e.Op, e.SCN, key)
+				f.Fatalf("%s: the %s at SCN %d repeats the key %s%s", name, e.Op, e.SCN, key, storyOf(key, events[:i+1]))
 			}
 		}
 	}
 	return slices.Concat(slices.Collect(maps.Values(byKey))...)
+}
+
+// storyOf lists the latest events of one key, for a failure's message.
+func storyOf(key string, events []delivered) string {
+	var lines []string
+	for _, e := range events {
+		if e.Op == table.Truncate || e.def.DescribeKey(e.Image()) == key {
+			lines = append(lines, fmt.Sprintf("\nepoch %d, %s at SCN %d: %.500q", e.Position.Epoch, e.Op, e.SCN, textOf(rowOf(e.def, e.After))))
+		}
+	}
+	return strings.Join(lines[max(len(lines)-5, 0):], "")
 }

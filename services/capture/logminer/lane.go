@@ -77,7 +77,7 @@ func (l *lane) open(ctx context.Context, tables []*tracked) error {
 				return retry.Permanent(err)
 			}
 		}
-		l.reader.objects.claim(t.name, t.Objects)
+		l.reader.objects.claim(t.name, t.Objects, func(owner table.Name) bool { return l.members[owner] != nil })
 		l.noteLOBs(t.name)
 		l.unsettled = max(l.unsettled, t.settledAt())
 		state := *t.state()
@@ -256,6 +256,7 @@ func (l *lane) update(t *tracked, state publish.Table, now place) bool {
 	if t.Place.Done.After(now.Done) {
 		return false
 	}
+	now = laterOf(t.Place, now)
 	old, shape, objects := t.state(), l.catalog.Table(t.name), l.reader.objects.of(t.name)
 	same := shape == t.Shape.Value && slices.Equal(objects, t.Objects) && state.Epoch == old.Epoch && state.Dropped == old.Dropped &&
 		state.DefinedAt == old.DefinedAt && state.Gap == old.Gap && state.ConsistentSCN == old.ConsistentSCN

@@ -70,6 +70,10 @@ func chooseWindow(threads []oracle.Thread, logs []oracle.Log, first, needed, las
 			w.unfinished = min(w.unfinished, log.First)
 		}
 	}
+	// No thread was enabled yet at an SCN from before the database's incarnation.
+	if !slices.ContainsFunc(w.logs, func(log oracle.Log) bool { return log.First <= first }) {
+		return window{}, &missingLog{thread: 1, scn: first}
+	}
 	return w, nil
 }
 

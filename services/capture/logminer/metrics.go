@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/table"
 )
 
 // longTransaction is the age at which an open transaction is worth a warning.
@@ -30,8 +31,16 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		snapshotRows:     gauge("redoflow_snapshot_rows", "Rows that the table's latest snapshot has delivered.", "table"),
 		snapshotEstimate: gauge("redoflow_snapshot_rows_estimated", "Rows that the snapshot is expected to have, by the optimizer's statistics.", "table"),
 		replaced: promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
-			Name: "redoflow_snapshot_replaced_values_total", Help: "Values in which a snapshot replaced invalid text.",
+			Name: "redoflow_replaced_values_total", Help: "Values read with invalid text, which was replaced.",
 		}, []string{"table"}),
+	}
+}
+
+// noteReplaced counts values in which invalid text was replaced, and warns once for each table.
+func (c *Capture) noteReplaced(name table.Name, values int64) {
+	c.metrics.replaced.WithLabelValues(name.String()).Add(float64(values))
+	if _, warned := c.replacedIn.LoadOrStore(name, true); !warned {
+		c.source.log.Warn("invalid text was replaced; redoflow_replaced_values_total counts the values", "table", name)
 	}
 }
 

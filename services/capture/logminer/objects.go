@@ -17,15 +17,17 @@ type objects struct {
 	settled map[uint64]table.Name
 	// asOf is the SCN of that window's last commit. Earlier renames have been followed.
 	asOf uint64
+	// passedOver is the last table found not to be captured, which spares most rows the patterns.
+	passedOver table.Name
 	// byTable is derived from names; nil when stale.
 	byTable map[table.Name][]uint64
 }
 
-// claim gives a table those of the ids that no other has.
-func (o *objects) claim(name table.Name, ids []uint64) {
+// claim gives a table ids, but for those of a table that keeps its own.
+func (o *objects) claim(name table.Name, ids []uint64, keeps func(table.Name) bool) {
 	for _, id := range ids {
 		for _, names := range []map[uint64]table.Name{o.names, o.settled} {
-			if _, taken := names[id]; !taken && names != nil {
+			if owner, taken := names[id]; names != nil && (!taken || !keeps(owner)) {
 				names[id] = name
 			}
 		}
@@ -50,18 +52,22 @@ func (o *objects) identify(row *redo.Row) (table.Name, bool) {
 
 // attribute gives a change the name that its table had when it was made, and learns the ids of new tables and partitions.
 func (o *objects) attribute(row *redo.Row, captures func(table.Name) bool) {
-	if row.ObjectID == 0 || row.IsNameless() {
+	if row.ObjectID == 0 || row.IsNameless() || row.Operation == redo.DDL && !creates.MatchString(row.SQL) {
 		return
 	}
 	switch name, known := o.names[row.ObjectID]; {
 	case known && row.Operation != redo.DDL:
 		row.Owner, row.Table = name.Owner, name.Table
-	case !known && captures(row.Name()):
+	case known, o.passedOver == row.Name():
+	case captures(row.Name()):
 		o.edit()[row.ObjectID] = row.Name()
+	default:
+		o.passedOver = row.Name()
 	}
 }
 
 var (
+	creates     = regexp.MustCompile(`(?i)\bcreate\s+table\b|\b(add|split)\s+(sub)?partition\b`)
 	renames     = regexp.MustCompile(`(?i)\brename\b`)
 	renamesPart = regexp.MustCompile(`(?i)\brename\s+(column|constraint|partition|subpartition)\b`)
 )

@@ -172,6 +172,14 @@ func (r *reader) readWindow(ctx context.Context, w window, visit func(*transacti
 	return nil
 }
 
+// hasPassed reports whether every commit up to a position has been handed over, and if so stands no earlier than that.
+func (r *reader) hasPassed(position table.Position) bool {
+	if position.After(r.done) && r.settled >= scnOf(position) {
+		r.done = position
+	}
+	return !position.After(r.done)
+}
+
 func isDamaged(row *oracle.Row) bool {
 	return row.Code == int(redo.MissingSCN) || row.Status == codeMissingLog || row.Status == codeCorruptRedo
 }

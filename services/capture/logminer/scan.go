@@ -210,8 +210,7 @@ func (c *scan) finish() {
 	}
 	c.reportProgress(c.delivered)
 	if replaced := c.reader.Replaced.Load(); replaced > 0 {
-		c.metrics.replaced.WithLabelValues(c.t.name.String()).Add(float64(replaced))
-		c.log.Warn("a snapshot replaced invalid text", "table", c.t.name, "values", replaced)
+		c.noteReplaced(c.t.name, replaced)
 	}
 }
 

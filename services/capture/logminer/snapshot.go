@@ -66,7 +66,6 @@ func (r *run) newEpoch(ctx context.Context, t *tracked, m *moment, at table.Inst
 	t.Shape.Value, t.Objects, t.Described = shape, slices.Sorted(slices.Values(found.Objects)), m.scn
 	t.Place, t.Follows, t.WantsSnapshot, t.Broken = place{Restart: m.restart, Done: before(m.scn), Cut: cut}, false, false, ""
 	t.Snapshot = snapshotRecord{Reading: true, Estimate: found.Rows, Ranges: []keyRange{{SCN: m.scn}}}
-	t.Resnapshots = r.orders(t).Resnapshot
 	return nil
 }
 
@@ -161,6 +160,7 @@ func (s *snapshot) plan(ctx context.Context) (exists bool, err error) {
 			return false, err
 		}
 	}
+	ordered := s.orders(s.t).Resnapshot // An order that comes after the SCN is not met by it.
 	m, err := s.freezeTable(ctx)
 	if errors.Is(err, oracle.ErrNoTable) {
 		return false, nil
@@ -171,6 +171,7 @@ func (s *snapshot) plan(ctx context.Context) (exists bool, err error) {
 	if err := s.newEpoch(ctx, s.t, m, presentOf(m.clock, s.zone)); err != nil {
 		return false, err
 	}
+	s.t.Resnapshots = ordered
 	err = s.t.save(ctx, s.store)
 	s.stale, s.expired, s.delivered = err != nil, false, 0
 	return true, err
@@ -181,7 +182,7 @@ func (s *snapshot) examineTable(ctx context.Context) error {
 	findings, err := s.preflight(ctx, func(name table.Name) bool { return name == s.t.name }, s.target.Rows != nil)
 	for _, finding := range findings {
 		if finding.Blocking {
-			return &table.Fault{Table: s.t.name, Cause: finding.Problem, Remedy: finding.Fix + "; then run `redoflow retry`"}
+			return &table.Fault{Table: s.t.name, Cause: finding.Problem, Remedy: finding.Fix + "; then " + adviseRetry(s.t.name)}
 		}
 		if finding.Table == s.t.name {
 			s.log.Warn(finding.String())
@@ -284,13 +285,13 @@ func (s *snapshot) judge(ctx context.Context, failure error) error {
 		if changed, err := s.hasChanged(ctx); changed {
 			s.startAgain(failure)
 		} else if err == nil {
-			return &table.Fault{Table: s.t.name, Cause: failure.Error(), Remedy: "remove the cause, and run `redoflow retry`"}
+			return &table.Fault{Table: s.t.name, Cause: failure.Error(), Remedy: "remove the cause, and " + adviseRetry(s.t.name)}
 		}
 	}
 	if s.futile++; s.futile > manyAttempts || s.freshStarts > mostFreshStarts {
 		return &table.Fault{
 			Table: s.t.name, Cause: "its snapshot keeps failing: " + failure.Error(),
-			Remedy: "raise UNDO_RETENTION or source.oracle.snapshot.rows_per_second, or wait for a quieter time; then run `redoflow retry`",
+			Remedy: "raise UNDO_RETENTION or source.oracle.snapshot.rows_per_second, or wait for a quieter time; then " + adviseRetry(s.t.name),
 		}
 	}
 	return nil

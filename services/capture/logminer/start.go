@@ -103,7 +103,7 @@ func (r *run) begin(ctx context.Context, session *oracle.Session) error {
 		}
 	}
 	err = forEach(ctx, tables, func(ctx context.Context, t *tracked) error {
-		t.tableRecord = tableRecord{}
+		t.tableRecord = tableRecord{Resnapshots: t.Resnapshots}
 		t.state().Name = t.name
 		if err := r.newEpoch(ctx, t, m, since); err != nil {
 			return err
@@ -179,6 +179,9 @@ func (r *run) resume(ctx context.Context) error {
 	r.main.isMain, r.main.reader.newest = true, convertAddresses[redo.Address](stored.Newest)
 	r.noteMain()
 	if err := r.main.open(ctx, following); err != nil {
+		return err
+	}
+	if err := r.main.publisher.Flush(ctx); err != nil {
 		return err
 	}
 	// Readers learn of every table at once, though some wait long for their snapshots.

@@ -39,8 +39,10 @@ type impasse struct {
 func (i *impasse) Error() string { return i.cause + ". Fix: " + i.remedy }
 
 func (i *impasse) fault(name table.Name) *table.Fault {
-	return &table.Fault{Table: name, Cause: i.cause, Remedy: i.remedy + ", or " + adviseSnapshot(name)}
+	return &table.Fault{Table: name, Cause: i.cause, Remedy: i.remedy + " and " + adviseRetry(name) + ", or " + adviseSnapshot(name)}
 }
+
+func adviseRetry(name table.Name) string { return "run `redoflow retry " + name.Quoted() + "`" }
 
 func adviseSnapshot(name table.Name) string {
 	return "read the table anew with `redoflow resnapshot " + name.Quoted() + "`"
@@ -48,7 +50,7 @@ func adviseSnapshot(name table.Name) string {
 
 func lostRedo(scn uint64, cause error) *impasse {
 	return &impasse{scn, "redo that capture needs is lost or damaged: " + cause.Error(), fmt.Sprintf(
-		"restore it (in RMAN: RESTORE ARCHIVELOG FROM SCN %d) and run `redoflow retry`", scn)}
+		"restore it (in RMAN: RESTORE ARCHIVELOG FROM SCN %d)", scn)}
 }
 
 func futureCommit(t *transaction, clock table.Instant, zone *time.Location) *impasse {
@@ -56,7 +58,7 @@ func futureCommit(t *transaction, clock table.Instant, zone *time.Location) *imp
 		scn: t.SCN,
 		cause: fmt.Sprintf("the commit at SCN %d is dated %s, ahead of the database's clock (%s), and would close windows early",
 			t.SCN, t.Time.In(zone).Format(time.DateTime), clock.In(zone).Format(time.DateTime)),
-		remedy: "check the host's clock and the `timezone` setting, and run `redoflow retry` once that time has passed",
+		remedy: "check the host's clock and the `timezone` setting, wait until that time has passed",
 	}
 }
 

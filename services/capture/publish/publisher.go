@@ -121,7 +121,9 @@ func (p *Publisher) define(o *outlet) *table.Fault {
 	if fault != nil {
 		return fault
 	}
-	decoder, err := redo.NewDecoder(p.catalog, def, Reading(p.target.Settings, p.target.File))
+	reading := Reading(p.target.Settings, p.target.File)
+	reading.Replaced = p.target.Replaced
+	decoder, err := redo.NewDecoder(p.catalog, def, reading)
 	if err != nil {
 		return &table.Fault{Table: o.Name, Cause: err.Error()}
 	}

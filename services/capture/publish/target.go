@@ -22,6 +22,8 @@ type Target struct {
 	Rows RowStore
 	// File is the dump's file of redo, for messages; empty for a live source.
 	File string
+	// Replaced is as in redo.Reading.
+	Replaced func(table.Name)
 }
 
 // Table is what must be remembered of one table, beside its definition.

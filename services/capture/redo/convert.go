@@ -1,11 +1,36 @@
 package redo
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/redoflow/redoflow/libs/value"
 )
+
+var errInvalidText = errors.New("invalid text")
+
+// convertFor is convert for a column of the table, in which invalid text may be replaced as a snapshot does it.
+func (p *parser) convertFor(place int, t term) (value.Value, error) {
+	def := p.layout.def
+	to := &def.Columns[place].Type
+	v, err := p.convert(t, to)
+	if err == nil || errors.Is(err, errStaleDefinition) || to.Kind() != value.KindText || t.form != formText && t.form != formBytes || slices.Contains(def.Key, place) {
+		return v, err
+	}
+	if p.replaced == nil {
+		return v, fmt.Errorf("%w: %w", errInvalidText, err)
+	}
+	if t.form == formBytes {
+		decoded, _ := storedSet(to, p.layout.charset).Encoding().NewDecoder().String(t.text) // It replaces what it cannot read.
+		t.text = strings.ReplaceAll(decoded, string(utf8.RuneError), "\xff")
+	}
+	p.replaced(def.Name)
+	return value.Text(strings.ToValidUTF8(t.text, string(utf8.RuneError))), nil
+}
 
 // convert gives a term the type of its column.
 func (p *parser) convert(t term, to *value.Type) (value.Value, error) {

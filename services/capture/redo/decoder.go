@@ -37,6 +37,8 @@ type Reading struct {
 	LOBLimit int64
 	// File is the dump that the rows' lines refer to; empty for mined rows.
 	File string
+	// Replaced, if set, has U+FFFD put for invalid text outside the key, and is told of each value so altered.
+	Replaced func(table.Name)
 }
 
 // Decoder reads the changes of one table under one definition. It is not safe for concurrent use.
@@ -50,7 +52,7 @@ type Decoder struct {
 // definition or has fewer columns. The values of the other columns are not read, so they cause no fault.
 func NewDecoder(catalog *ddl.Catalog, wanted *table.Definition, reading Reading) (*Decoder, error) {
 	l, err := newLayout(catalog.Table(wanted.Name), catalog.Definition(wanted.Name), wanted)
-	return &Decoder{parser: parser{layout: l, location: cmp.Or(reading.Location, time.UTC)}, reading: reading}, err
+	return &Decoder{parser: parser{layout: l, location: cmp.Or(reading.Location, time.UTC), replaced: reading.Replaced}, reading: reading}, err
 }
 
 func (d *Decoder) newFolder(emit func(*statement) error) *folder {
@@ -166,6 +168,8 @@ func (d *Decoder) remedy(err error) string {
 	switch {
 	case errors.Is(err, errLargeLOB):
 		return "raise source.lob_limit, or list the column in the table's exclude_columns"
+	case errors.Is(err, errInvalidText) && d.reading.File == "":
+		return "set source.oracle.on_invalid_text to replace; or correct the value in Oracle, and " + again
 	case errors.Is(err, errNoKey):
 		return "ALTER TABLE " + name + " ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS; then " + again
 	case errors.Is(err, errSessionFormat):

@@ -222,7 +222,7 @@ func (f *folder) edit(ordinal uint64, place int, call lobCall) error {
 	case EraseLOB:
 		edited.erase(call.offset-1, call.amount)
 	default:
-		data, err := f.convert(call.data, columnType)
+		data, err := f.convertFor(place, call.data)
 		if err != nil {
 			return err
 		}

@@ -15,6 +15,14 @@ import (
 
 var national, _ = charset.Oracle("AL16UTF16")
 
+// storedSet returns the character set in which Oracle stores text of a type.
+func storedSet(t *value.Type, database charset.Charset) charset.Charset {
+	if t.Base == value.NVarchar2 || t.Base == value.NChar || t.Base == value.NClob {
+		return national
+	}
+	return database
+}
+
 // decodeInternal reads a value in the form in which Oracle stores it.
 func decodeInternal(stored string, to *value.Type, database charset.Charset) (value.Value, error) {
 	if stored == "" || to.Kind() == value.KindBytes {
@@ -23,11 +31,8 @@ func decodeInternal(stored string, to *value.Type, database charset.Charset) (va
 	var v value.Value
 	valid := false
 	switch to.Base {
-	case value.NVarchar2, value.NChar, value.NClob:
-		database = national
-		fallthrough
-	case value.Varchar2, value.Char, value.Long, value.Clob:
-		text, err := decodeText(database, stored)
+	case value.NVarchar2, value.NChar, value.NClob, value.Varchar2, value.Char, value.Long, value.Clob:
+		text, err := decodeText(storedSet(to, database), stored)
 		return value.Text(text), err
 	case value.Number, value.Float:
 		v, valid = decodeNumber(stored)

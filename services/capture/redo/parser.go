@@ -29,6 +29,7 @@ type parser struct {
 	scanner
 	layout   *layout
 	location *time.Location
+	replaced func(table.Name)
 	entry    *entry
 	scratch  []byte
 	// set lists the places that the last UPDATE assigned.
@@ -235,7 +236,7 @@ func (p *parser) assign(row table.Row, place int) {
 	column := &p.layout.def.Columns[place]
 	if p.err == nil {
 		var err error
-		if row[place], err = p.convert(read, &column.Type); err != nil {
+		if row[place], err = p.convertFor(place, read); err != nil {
 			p.fail(columnError{column.Name, err})
 		}
 	}

@@ -1,0 +1,77 @@
+package logminer
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+func TestChooseWindow(t *testing.T) {
+	log := func(thread int, sequence, first, next uint64) oracle.Log {
+		return oracle.Log{Thread: thread, Sequence: sequence, First: first, Next: next, Archived: next != oracle.NoEnd}
+	}
+	one, two := oracle.Thread{Number: 1, Open: true, Enabled: true}, oracle.Thread{Number: 2, Open: true, Enabled: true}
+	whole := log(1, 1, 0, oracle.NoEnd)
+	for name, c := range map[string]struct {
+		other  oracle.Thread
+		logs   []oracle.Log
+		wanted string
+	}{
+		"a current log is unfinished":    {one, []oracle.Log{log(1, 1, 50, 150), log(1, 2, 150, oracle.NoEnd)}, "2 logs to 300, unfinished 150"},
+		"ended logs are finished":        {one, []oracle.Log{log(1, 1, 50, 301), log(1, 2, 301, oracle.NoEnd)}, "1 logs to 300, unfinished 301"},
+		"mining goes up to a hole":       {one, []oracle.Log{log(1, 1, 50, 150), log(1, 3, 200, oracle.NoEnd)}, "1 logs to 149, unfinished 150"},
+		"a log is being archived":        {one, []oracle.Log{log(1, 3, 200, oracle.NoEnd)}, "thread 1 lacks 100, passed false"},
+		"a log is lost":                  {one, []oracle.Log{log(1, 3, 200, 250), log(1, 4, 250, oracle.NoEnd)}, "thread 1 lacks 100, passed true"},
+		"a thread is missing":            {two, []oracle.Log{whole}, "thread 2 lacks 100, passed false"},
+		"threads share sequence numbers": {two, []oracle.Log{whole, log(2, 1, 0, 200), log(2, 2, 200, 400)}, "3 logs to 300, unfinished 0"},
+		"a thread is enabled later":      {oracle.Thread{Number: 2, Open: true, Enabled: true, EnableSCN: 200}, []oracle.Log{whole, log(2, 1, 200, 400)}, "2 logs to 300, unfinished 0"},
+		"a thread closed before":         {oracle.Thread{Number: 2, Enabled: true, CheckpointSCN: 90}, []oracle.Log{whole}, "1 logs to 300, unfinished 0"},
+		"a thread closed within":         {oracle.Thread{Number: 2, Enabled: true, CheckpointSCN: 120}, []oracle.Log{whole}, "thread 2 lacks 100, passed false"},
+		"a thread was disabled":          {oracle.Thread{Number: 2, DisableSCN: 150}, []oracle.Log{whole, log(2, 7, 0, 150)}, "2 logs to 300, unfinished 0"},
+	} {
+		w, err := chooseWindow([]oracle.Thread{one, c.other}, c.logs, 100, 110, 300)
+		got := fmt.Sprintf("%d logs to %d, unfinished %d", len(w.logs), w.last, w.unfinished)
+		if hole, isHole := errors.AsType[*missingLog](err); isHole {
+			got = fmt.Sprintf("thread %d lacks %d, passed %v", hole.thread, hole.scn, hole.passed)
+		}
+		if got != c.wanted {
+			t.Errorf("%s: %s, want %s", name, got, c.wanted)
+		}
+	}
+}
+
+func TestStrideCountsLogsAndNotSCNs(t *testing.T) {
+	logs := []oracle.Log{{Thread: 1, First: 0, Next: 101}, {Thread: 1, First: 101, Next: 1 << 40}, {Thread: 1, First: 1 << 40, Next: oracle.NoEnd}}
+	for size, wanted := range map[stride]uint64{0.25: 35, 1: 100, 2: 1<<40 - 1, 64: 1 << 41} {
+		if got := size.reach(logs, 10, 1<<41); got != wanted {
+			t.Errorf("a stride of %v reaches %d, want %d", size, got, wanted)
+		}
+	}
+	if quick, slow := stride(4).after(time.Second), stride(4).after(time.Minute); quick != 8 || slow != 2 {
+		t.Errorf("a stride of 4 became %v and %v", quick, slow)
+	}
+}
+
+func TestPauseGrowsWithQuiet(t *testing.T) {
+	const poll = 200 * time.Millisecond
+	busy, idle, costly := pause(0, 0, poll), pause(time.Hour, 0, poll), pause(time.Hour, 2*time.Second, poll)
+	if busy != shortestPause || idle != poll || costly != 2*time.Second {
+		t.Errorf("pauses of %v, %v and %v", busy, idle, costly)
+	}
+}
+
+func TestTimeThatOccursTwiceIsTheFirst(t *testing.T) {
+	for zone, c := range map[string]struct{ wall, utc time.Time }{
+		"Europe/Berlin":    {time.Date(2026, 10, 25, 2, 30, 0, 0, time.UTC), time.Date(2026, 10, 25, 0, 30, 0, 0, time.UTC)},
+		"America/New_York": {time.Date(2026, 11, 1, 1, 30, 0, 0, time.UTC), time.Date(2026, 11, 1, 5, 30, 0, 0, time.UTC)},
+	} {
+		location, _ := time.LoadLocation(zone)
+		if got := instantOf(c.wall, location); got != table.InstantOf(c.utc) {
+			t.Errorf("%s: %v, want %v", zone, got.In(time.UTC), c.utc)
+		}
+	}
+}
