@@ -157,6 +157,36 @@ func TestHoldRefusesThePastAndAGap(t *testing.T) {
 	}
 }
 
+func TestHoldOnAQuietSource(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	s, loading := r.table("T", "*ID NUMBER(9)"), r.table("LOADING", "*ID NUMBER(9)")
+	r.must(r.pipeline.SealOut(t.Context()))
+	s.load("1")
+	s.publish(false)
+	s.catchUp(func(status stream.Status) bool { return status.Progress.Cut >= r.now })
+	held := make(chan error)
+	go func() {
+		_, err := r.hold(0)
+		held <- err
+	}()
+	r.eventually("the hold to be published", r.isHeld)
+	// The clock stands still from here on, and only the SCN moves.
+	r.scn++
+	loading.write(loading.insert("1"))
+	loading.publish(false)
+	s.publish(false)
+	r.must(<-held)
+	r.want("SELECT * FROM @.T JOIN @.LOADING USING (ID)", "1")
+
+	r.scn++
+	s.write(s.insert("2"))
+	s.mark()
+	s.wantSame(s.readBack(), []string{"1"})
+	r.release()
+	s.wantBack("1", "2")
+}
+
 func TestViewStaysWhileTheMirrorFlows(t *testing.T) {
 	r := newRig(t)
 	r.start()

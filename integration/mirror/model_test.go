@@ -26,6 +26,8 @@ type model struct {
 	random *rand.Rand
 	rows   [][]string
 	names  int
+	// live picks the present rows in a mode that keeps others too. Such a table keeps its key.
+	live string
 }
 
 var modelTypes = []string{"NUMBER(4)", "VARCHAR2(8)", "CHAR(4)", "DATE", "CLOB"}
@@ -119,7 +121,9 @@ func (m *model) ddl(def *table.Definition) {
 	case 5:
 		m.widen(column, place)
 	case 6:
-		m.rekey(def)
+		if m.live == "" {
+			m.rekey(def)
+		}
 	case 7:
 		if m.names++; len(def.Indexes) > 1 {
 			def.Indexes = def.Indexes[1:]
@@ -198,7 +202,7 @@ func (m *model) verify() {
 	for _, row := range m.rows {
 		want = append(want, strings.Join(row, "|"))
 	}
-	m.want("SELECT "+strings.Join(cells, ", ")+" FROM @."+m.def.Name.Table, want...)
+	m.want("SELECT "+strings.Join(cells, ", ")+" FROM @."+m.def.Name.Table+m.live, want...)
 	where := " WHERE TABLE_SCHEMA = '@' AND TABLE_NAME = '" + m.def.Name.Table + "' "
 	m.want("SELECT GROUP_CONCAT(COLUMN_NAME ORDER BY ORDINAL_POSITION) FROM information_schema.COLUMNS"+where+"AND LEFT(COLUMN_NAME, 4) <> '_rf_'",
 		strings.Join(m.def.ColumnNames(), ","))
@@ -220,7 +224,7 @@ func crashes(seed uint64, count *int) func(string) verdict {
 		defer mu.Unlock()
 		odds := 300
 		switch verb, _, _ := strings.Cut(statement, " "); verb {
-		case "ALTER", "DROP", "CREATE", "TRUNCATE":
+		case "ALTER", "DROP", "CREATE", "TRUNCATE", "RENAME":
 			odds = 4
 		case "COMMIT":
 			odds = 15
@@ -234,19 +238,21 @@ func crashes(seed uint64, count *int) func(string) verdict {
 }
 
 func TestMirrorEqualsModelThroughDMLDDLAndCrashes(t *testing.T) {
-	for seed := range uint64(number("REDOFLOW_TEST_SEEDS", 3)) {
+	for seed := range uint64(number("REDOFLOW_TEST_SEEDS", 2)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			r, random, cuts := newRig(t), rand.New(rand.NewPCG(seed, 0)), 0
 			r.relay(crashes(seed, &cuts))
-			r.configure(settings.MirrorTable{})
+			r.settings.Mirror.Tables = settings.PerTable[settings.MirrorTable]{"*.SOFT": {Mode: settings.ModeSoftDelete}, "*.HIST": {Mode: settings.ModeHistory}}
 			models := []*model{
 				{source: r.table("KEYED", "*A NUMBER(4)", "*B VARCHAR2(8)", "C CHAR(4)"), random: random},
 				{source: r.table("BAG", "A NUMBER(4) NOT NULL", "B VARCHAR2(8) NOT NULL"), random: random},
+				{source: r.table("SOFT", "*A NUMBER(4)", "B VARCHAR2(8) NOT NULL"), random: random, live: " WHERE NOT _rf_deleted"},
+				{source: r.table("HIST", "*A NUMBER(4)", "*B VARCHAR2(8)"), random: random, live: " WHERE _rf_valid_to IS NULL"},
 			}
 			r.start()
 			for range 3 {
-				for range 40 {
-					models[random.IntN(2)].step()
+				for range 50 {
+					models[random.IntN(6)%len(models)].step()
 					if random.IntN(40) == 0 {
 						r.start()
 					}

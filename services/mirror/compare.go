@@ -104,15 +104,15 @@ func (h *holder) settleAtOriginal(ctx context.Context, current func(context.Cont
 			h.pipeline = nil // Only a table that has finished too can be equal.
 			return original, h.settleAt(ctx, 0)
 		}
-		standing, err := heldAt(ctx, h.pipeline)
+		standing, err := operatorHold(ctx, h.pipeline)
 		if err != nil {
 			return nil, err
 		}
-		if standing != 0 && standing <= original.Clock {
-			return nil, fmt.Errorf("the mirror is held at %s, and cannot reach the source's present; run `redoflow release` first", clock(standing, h.settings))
+		if standing.bars(point{original.Clock, original.SCN}) && standing.At != 0 {
+			return nil, fmt.Errorf("the mirror is held at %s, and cannot reach the source's present; run `redoflow release` first", clock(standing.At, h.settings))
 		}
 		h.hold.At, h.hold.SCN = original.Clock+1, original.SCN
-		if err := h.settle(ctx); !isMissed(err) {
+		if err := h.settle(ctx, nil); !isMissed(err) {
 			return original, err
 		}
 		if attempt == attempts {

@@ -140,7 +140,7 @@ func (w *writer) write(ctx context.Context, s span) error {
 	if w.stored.Adopted && first.Op == table.Read {
 		return &table.Fault{
 			Table: w.name, Cause: "the table was adopted with its rows, but its topic starts with a snapshot, which would not remove stale ones",
-			Remedy: "drop the table in MySQL and set " + mysql.TableSetting(w.name, "existing: replace") + ", or start a new pipeline from an SCN",
+			Remedy: mysql.Reload + "; or keep the rows, by starting a new pipeline from an SCN",
 		}
 	}
 	return w.apply(ctx, s)

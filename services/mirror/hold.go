@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -23,8 +24,8 @@ const (
 )
 
 // Hold brings every table to one instant, keeps it there until Release, and returns the instant once all are there.
-// The tables then show exactly the changes with an earlier cut time. If `at` is zero it is the instant of the hold in
-// force, or else the earliest one that is still possible. The hold stays if ctx ends first.
+// The tables then show exactly the changes with a cut time before `at`. If that is zero they stay at the hold in force,
+// or else stop at the earliest commit at which all can. The hold stays if ctx ends first.
 func Hold(ctx context.Context, s *settings.Settings, p *stream.Pipeline, log *slog.Logger, at table.Instant) (table.Instant, error) {
 	h, err := newHolder(ctx, s, p, log)
 	if err != nil {
@@ -38,24 +39,25 @@ func Hold(ctx context.Context, s *settings.Settings, p *stream.Pipeline, log *sl
 
 // Release ends the hold that Hold began, and returns its instant, or zero if there was none.
 func Release(ctx context.Context, p *stream.Pipeline) (table.Instant, error) {
-	at, err := heldAt(ctx, p)
-	if err != nil || at == 0 {
+	standing, err := operatorHold(ctx, p)
+	if err != nil || standing.At == 0 {
 		return 0, err
 	}
-	return at, lift(ctx, p, operatorHolder)
+	return standing.At, lift(ctx, p, operatorHolder)
 }
 
-func heldAt(ctx context.Context, p *stream.Pipeline) (table.Instant, error) {
+// operatorHold returns the zero hold if the operator has none.
+func operatorHold(ctx context.Context, p *stream.Pipeline) (hold, error) {
 	if err := p.Store().Sync(ctx); err != nil {
-		return 0, err
+		return hold{}, err
 	}
 	register, err := holdsKind.Get(p.Store(), holdsKey)
 	for _, h := range register.Value.Holds {
 		if h.Holder == operatorHolder {
-			return h.At, nil
+			return h, nil
 		}
 	}
-	return 0, err
+	return hold{}, err
 }
 
 // lift removes a holder's hold.
@@ -104,59 +106,77 @@ func newHolder(ctx context.Context, s *settings.Settings, p *stream.Pipeline, lo
 	return &holder{settings: s, pipeline: p, log: log, db: db, server: server, ledger: ledgerOf(s)}, nil
 }
 
-// missedError says that a table cannot stand at the hold, though it could at a later one.
-type missedError struct{ error }
-
 // settleAt holds the tables at an instant, or at one that it chooses if that is zero.
 func (h *holder) settleAt(ctx context.Context, at table.Instant) (err error) {
-	var standing table.Instant
+	var standing hold
 	if h.pipeline != nil {
-		if standing, err = heldAt(ctx, h.pipeline); err != nil {
+		if standing, err = operatorHold(ctx, h.pipeline); err != nil {
 			return err
 		}
 	}
-	if at == 0 {
-		at = standing
+	switch h.hold.At = at; {
+	case standing.At == 0 && at == 0:
+		return h.settleSoon(ctx)
+	case at == 0 || at == standing.At:
+		h.hold.At, h.hold.SCN = standing.At, standing.SCN
+	case h.hold.Holder != operatorHolder && standing.At != 0 && at > standing.At:
+		return fmt.Errorf("the mirror is held at %s, and cannot reach %s; run `redoflow release` first", clock(standing.At, h.settings), clock(at, h.settings))
 	}
-	if h.hold.Holder != operatorHolder && standing != 0 && at > standing {
-		return fmt.Errorf("the mirror is held at %s, and cannot reach %s; run `redoflow release` first", clock(standing, h.settings), clock(at, h.settings))
+	if err = h.settle(ctx, nil); isMissed(err) {
+		h.letGo(ctx)
 	}
+	return err
+}
+
+// settleSoon chooses again until it succeeds. It does, since a table that passed one choice has then seen the hold.
+func (h *holder) settleSoon(ctx context.Context) error {
 	for {
-		if h.hold.At = at; at == 0 {
-			if h.hold.At, err = h.earliest(ctx); err != nil {
-				return err
-			}
-		}
-		// A table that passed the chosen instant has since seen the hold and stands still, so this ends.
-		err = h.settle(ctx)
-		if !isMissed(err) {
+		chosen, err := h.earliest(ctx)
+		if err != nil {
 			return err
 		}
-		if at != 0 {
-			h.letGo(ctx)
+		h.hold.At, h.hold.SCN = chosen.Cut, chosen.SCN
+		err = h.settle(ctx, func() bool {
+			if chosen.SCN != 0 {
+				return false
+			}
+			now, _ := h.earliest(ctx) // The next survey reports an error.
+			return now.SCN != 0
+		})
+		if !isMissed(err) {
 			return err
 		}
 	}
 }
 
 // earliest returns the first instant that no table has passed, and at which all of them exist and are consistent.
-func (h *holder) earliest(ctx context.Context) (table.Instant, error) {
+//
+// Only a later commit proves an instant complete, and a quiet source has none. So for the operator it adds the SCN up to
+// which every table has been published, if that is one and the same: a table that is being loaded lags behind in it.
+func (h *holder) earliest(ctx context.Context) (point, error) {
 	states, err := h.states(ctx, h.db)
 	if err != nil {
-		return 0, err
+		return point{}, err
 	}
-	var latest table.Instant
+	var reached point
+	published := map[uint64]bool{}
 	for _, name := range h.tables(states) {
 		mark, err := h.latestMark(ctx, name)
 		if err != nil {
-			return 0, err
+			return point{}, err
 		}
-		latest = max(latest, states[name].Reached.Cut, mark.Since, mark.Gap.Until)
+		reached, published[mark.SCN] = reached.latest(states[name].Reached).latest(point{Cut: max(mark.Since, mark.Gap.Until)}), true
 	}
-	if latest == 0 {
-		return 0, fmt.Errorf("the pipeline %q has no table yet; start it, and try again", h.settings.Name)
+	if reached.Cut == 0 {
+		return point{}, fmt.Errorf("the pipeline %s has no table yet; start it, and try again", h.settings.Name)
 	}
-	return latest + 1, nil
+	chosen := point{Cut: reached.Cut + 1}
+	for scn := range published {
+		if h.hold.Holder == operatorHolder && len(published) == 1 && scn >= reached.SCN && h.pipeline.Complete(stream.Out) {
+			chosen.SCN = scn
+		}
+	}
+	return chosen, nil
 }
 
 func (h *holder) states(ctx context.Context, db mysql.Querier) (map[table.Name]state, error) {
@@ -182,8 +202,9 @@ func (h *holder) latestMark(ctx context.Context, name table.Name) (stream.Waterm
 	return head.Mark, err
 }
 
-// settle publishes the hold, unless a table has passed it, and waits until all stand at it.
-func (h *holder) settle(ctx context.Context) error {
+// settle publishes the hold, unless a table has passed it, and waits until all stand at it. If hasBetter is not nil,
+// it is asked now and then whether to give this hold up as missed.
+func (h *holder) settle(ctx context.Context, hasBetter func() bool) error {
 	waiting, err := h.survey(ctx, h.db)
 	switch {
 	case err != nil:
@@ -212,6 +233,9 @@ func (h *holder) settle(ctx context.Context) error {
 		}
 		if err := retry.Sleep(ctx, min(5*time.Millisecond+time.Since(began)/4, time.Second)); err != nil {
 			return err
+		}
+		if hasBetter != nil && hasBetter() {
+			return missedError{errors.New("another hold is nearer")}
 		}
 	}
 }

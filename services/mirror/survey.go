@@ -11,6 +11,9 @@ import (
 	"github.com/redoflow/redoflow/libs/table"
 )
 
+// missedError says that a table cannot stand at the hold, though it could at a later one.
+type missedError struct{ error }
+
 func isMissed(err error) bool {
 	_, missed := errors.AsType[missedError](err)
 	return missed
