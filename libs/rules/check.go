@@ -16,7 +16,7 @@ type Findings struct {
 	Mistakes, Warnings Mistakes
 }
 
-// Check compiles the rules for all captured tables.
+// Check compiles the rules for all captured tables. Call LoadLookups first, for the warnings on lookups.
 func (f *File) Check(sources []*table.Definition) Findings {
 	var captured []table.Name
 	for _, source := range sources {
@@ -41,6 +41,11 @@ func (f *File) Check(sources []*table.Definition) Findings {
 // CheckNames is the part of Check that needs only the names of the captured tables. It gives no plans.
 func (f *File) CheckNames(captured []table.Name) Findings {
 	found := Findings{Mistakes: slices.Clone(f.mistakes), Warnings: slices.Clone(f.warnings)}
+	for _, l := range f.lookups {
+		if l.reversed.Load() {
+			found.Warnings.add(l.at, "the file of this lookup has the query's columns in the other order, and its first column is the key; swap them if that is not meant")
+		}
+	}
 	exists := map[table.Name]bool{}
 	var unruled []table.Name
 	for _, name := range captured {

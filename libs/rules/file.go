@@ -77,10 +77,10 @@ func (f *File) readMain(entries []entry, sources settings.Lookups, mistakes *Mis
 		switch earlier, repeated := queries[name]; {
 		case name == "RULES":
 			checkCase(e.key, mistakes)
-			active = append(active, e.value.list()...)
+			active = append(active, e.value.listWithoutComment(mistakes)...)
 		case name == "MAP_NAMES":
 			checkCase(e.key, mistakes)
-			listed = append(listed, e.value.list()...)
+			listed = append(listed, e.value.listWithoutComment(mistakes)...)
 		case repeated:
 			mistakes.add(e.key, "%s is already given on line %d; keep one of them", e.key.plain(), earlier.key.line.number)
 		default:
@@ -98,6 +98,9 @@ func (f *File) readMain(entries []entry, sources settings.Lookups, mistakes *Mis
 		lookup := &declaredLookup{name: name, at: at}
 		switch {
 		case sources.File(name) != "":
+			if hasLine {
+				lookup.query = e.value.plainSQL()
+			}
 			f.lookups = append(f.lookups, lookup)
 		case !hasLine:
 			mistakes.add(at, "the lookup %s has no query; add a line %[1]s=select KEY, VALUE from TABLE to [RULES], or a CSV file under lookups.files in the settings%s",

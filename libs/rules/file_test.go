@@ -25,6 +25,7 @@ func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
 		{"[rules]", "1:2", "write RULES"},
 		{"[RULES", "1:7", "closing ]"},
 		{"[RULES] # mine", "1:9", "a line of its own"},
+		{peopleRule("[RULES]", "RULES=P # checked"), "9:9", "a line of its own"},
 		{"[RULES]\nRules=", "2:1", "write RULES"},
 		{"[RULES]\nRULE=P", "2:1", "did you mean RULES?"},
 		{"[RULES]\n; note", "2:1", "start a comment with #"},

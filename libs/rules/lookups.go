@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -17,9 +18,18 @@ import (
 // declaredLookup is a name in MAP_NAMES.
 type declaredLookup struct {
 	name    string // in upper case
-	query   string // empty if the settings name a file
+	query   string // not run, and perhaps empty, if the settings name a file
 	at      span   // the query, or else the name
 	content atomic.Uint64
+	// reversed says that its file has the query's two columns in the other order.
+	reversed atomic.Bool
+}
+
+var twoColumns = regexp.MustCompile(`(?i)^select\s+([^\s,]+)\s*,\s*([^\s,]+)\s+from\b`)
+
+func (l *declaredLookup) isReversedBy(header string) bool {
+	columns := twoColumns.FindStringSubmatch(l.query)
+	return columns != nil && !strings.EqualFold(columns[1], columns[2]) && strings.EqualFold(header, columns[2]+","+columns[1])
 }
 
 // LoadLookups reads every lookup from where the settings say, and returns the names of those whose content differs
@@ -38,7 +48,10 @@ func (f *File) LoadLookups(ctx context.Context, s *settings.Settings) (changed [
 		rows, err := reader.Read(ctx, l.name, l.query)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: lookup %s: %w", l.at.place(), l.name, err))
-		} else if l.content.Swap(rows.Digest) != rows.Digest {
+			continue
+		}
+		l.reversed.Store(l.isReversedBy(rows.Header))
+		if l.content.Swap(rows.Digest) != rows.Digest {
 			f.entries[l.name].Swap(&rows.Entries)
 			changed = append(changed, l.name)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/rules"
 	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/table"
 )
 
 const lookUpAge = "COL_MAP_1=ID,FNAME,LNAME,AGE:X[SUBSTITUTE(AGE,'Codes','none')]"
@@ -74,6 +75,20 @@ func TestLookupMistakes(t *testing.T) {
 		must(t, err)
 		if _, err = file.LoadLookups(t.Context(), p.settings); !retry.IsPermanent(err) || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q\n got %v\nwant %s", c[1], err, c[2])
+		}
+	}
+}
+
+func TestAFileWithTheQuerysColumnsReversedGetsAWarning(t *testing.T) {
+	p := newProject(t, withCodes)
+	for header, want := range map[string]int{"A,B": 0, "B; A": 1, "KEY,VALUE": 0} {
+		p.write(t, "codes.csv", header)
+		file, err := p.load(t, peopleRule())
+		must(t, err)
+		_, err = file.LoadLookups(t.Context(), p.settings)
+		must(t, err)
+		if warnings := file.CheckNames([]table.Name{people}).Warnings; len(warnings) != want {
+			t.Errorf("%s: got %s", header, places(warnings))
 		}
 	}
 }

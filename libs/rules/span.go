@@ -86,6 +86,15 @@ func (s span) list() (items []span) {
 	return items
 }
 
+// listWithoutComment is list for names that may hold any character, so that a comment would pass for one.
+func (s span) listWithoutComment(mistakes *Mistakes) []span {
+	if before, rest := s.until("#"); !rest.empty() && before.end < rest.start {
+		mistakes.add(rest, "a comment needs a line of its own")
+		s = before
+	}
+	return s.list()
+}
+
 // plainSQL returns the text with plain punctuation outside its string literals and quoted names.
 func (s span) plainSQL() string {
 	var opening rune // as typed; only a plain quote closes what a plain one opened

@@ -27,11 +27,11 @@ func Check(ctx context.Context, s *settings.Settings, sources []*table.Definitio
 	if file == nil {
 		return &Report{}, err
 	}
+	_, lookupErr := file.LoadLookups(ctx, s)
 	found := file.Check(sources)
 	if len(found.Mistakes) > 0 {
 		err = found.Mistakes
 	}
-	_, lookupErr := file.LoadLookups(ctx, s)
 	return &Report{found.Plans, found.Warnings}, errors.Join(err, lookupErr)
 }
 

@@ -68,6 +68,24 @@ func TestDDLThatBreaksARuleStopsItsTableUntilTheRuleIsMended(t *testing.T) {
 	r.want("ORDERS", "OUT", "c >5,5,0")
 }
 
+func TestReadingAgainAfterACrashRepeatsNothing(t *testing.T) {
+	r := newRig(t, "", orders)
+	r.send(orders, "c >1,5", "c >2,0", "u 1,5>1,6")
+	stop := r.start(conf("ORDERS OUT\nDT_KEY=QTY"))
+	r.want("ORDERS", "OUT", "c >1,5", "c >2,0", "d 1,5>", "c >1,6")
+	stop()
+
+	// A crash leaves the saved progress behind. The new rule fits neither the old definition nor all the old rows.
+	r.pipeline.Report(stream.Status{Stage: stream.Transform, Table: app("OUT"), State: stream.Waiting})
+	r.await("the progress to go back", func() bool {
+		statuses, _ := r.pipeline.Statuses()
+		return slices.ContainsFunc(statuses, func(s stream.Status) bool { return s.State == stream.Waiting })
+	})
+	r.send(define("ORDERS", "ID", "AMOUNT"), "c >3,2")
+	r.start(conf("ORDERS OUT\nCOL_MAP_1=:EACH[10/AMOUNT]\nDT_KEY=AMOUNT"))
+	r.want("ORDERS", "OUT", "c >3,2,5")
+}
+
 const divides = "ORDERS OUT\nCOL_MAP_1=QTY:EACH[10/QTY]"
 
 func TestAFailingRowStopsItsTableUntilAnOperatorDecides(t *testing.T) {

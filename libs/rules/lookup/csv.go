@@ -35,6 +35,7 @@ type dialect struct {
 	separator rune
 	// spaced says that blanks stand around the header's names, and so are not part of any cell.
 	spaced bool
+	header string
 }
 
 func (d dialect) reader(text string) *csv.Reader {
@@ -53,6 +54,7 @@ func readCSV(text string, rows *Rows) (line int, err error) {
 	if err != nil {
 		return headerLine, err
 	}
+	rows.Header = d.header
 	for r := d.reader(body); ; {
 		cells, err := r.Read()
 		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
@@ -105,6 +107,7 @@ func findHeader(text string) (d dialect, line int, body string, err error) {
 		if _, err := value.ParseNumber(strings.TrimSpace(names[0])); err == nil {
 			return d, line, "", errors.New("this looks like a row, where the header belongs; put a line such as KEY,VALUE above it")
 		}
+		d.header = strings.TrimSpace(names[0]) + "," + strings.TrimSpace(names[1])
 		return d, line, text, nil
 	}
 	return d, 1, "", errors.New("found no header of two columns; start the file with a line such as KEY,VALUE")

@@ -20,6 +20,8 @@ type Rows struct {
 	Entries expr.Entries
 	// Digest is equal for equal rows, in any order. It is 0 for none.
 	Digest uint64
+	// Header names the columns of a file, with a comma between.
+	Header string
 
 	size, limit settings.Size
 	scratch     []byte
