@@ -187,7 +187,7 @@ func (w *Workload) step() {
 		for range w.options.LargeRows {
 			w.churn(tx, lines, Row{"ORDER_ID": w.pick(w.options.LargeRows), "LINE": w.pick(linesPerOrder)})
 		}
-	case w.sometimes(KeyShifts, 40):
+	case w.sometimes(KeyShifts, max(40, w.options.Rows/10)): // It scans the table.
 		w.shiftLines(tx)
 	case w.sometimes(KeyChanges, 20):
 		w.changeKey(tx)
