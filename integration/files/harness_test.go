@@ -61,6 +61,7 @@ func rigIn(t *testing.T, dir, conf string, yaml ...string) *rig {
 		}
 	}
 	r := &rig{T: t, s: must(settings.Parse(filepath.Join(dir, "redoflow.yaml"), text)), out: filepath.Join(dir, "out")}
+	check(os.WriteFile(filepath.Join(dir, "redoflow.yaml"), []byte(text), 0o644))
 	r.configure(conf)
 	r.p = streamtest.Open(t, r.s)
 	return r

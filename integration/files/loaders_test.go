@@ -78,9 +78,10 @@ func TestMySQLLoadsBackslashFilesExactly(t *testing.T) {
 			path, staging := awkwardFile(t, c.conf), fmt.Sprint("etl.staging", i)
 			mysql.RegisterLocalFile(path)
 			must(db.Exec("CREATE TABLE " + staging + " (op CHAR(1), id INT PRIMARY KEY, a TEXT, b TEXT, rest TEXT) CHARACTER SET utf8mb4"))
-			must(db.Exec(fmt.Sprintf("LOAD DATA LOCAL INFILE '%s' INTO TABLE %s CHARACTER SET %s FIELDS TERMINATED BY '%s' LINES TERMINATED BY '%s'",
+			must(db.Exec(fmt.Sprintf("LOAD DATA LOCAL INFILE '%s' INTO TABLE %s CHARACTER SET %s FIELDS TERMINATED BY '%s' LINES TERMINATED BY '%s'"+
+				" (op, id, a, @b, rest) SET b = IF(LENGTH(@b) = 0, NULL, @b)",
 				path, staging, c.charset, c.separator, c.newline)))
-			rows := must(db.Query("SELECT * FROM " + staging + " ORDER BY id"))
+			rows := must(db.Query("SELECT op, id, a, COALESCE(b, ''), rest FROM " + staging + " ORDER BY id"))
 			defer rows.Close()
 			var got [][]string
 			for rows.Next() {

@@ -207,10 +207,8 @@ func TestChild(t *testing.T) {
 
 func TestPollerSeesEachFileOnceWhateverIsKilledWhen(t *testing.T) {
 	t.Parallel()
-	yaml := onRealKafka(t)
-	r := newRig(t, workloadConf, yaml...)
+	r := newRig(t, workloadConf, onRealKafka(t)...)
 	path := filepath.Join(filepath.Dir(r.out), "redoflow.yaml")
-	check(os.WriteFile(path, []byte(strings.Join(append(yaml, "source: {dump: .}", "files: {config: ETL_INTF.CONF}"), "\n")), 0o644))
 	spawn := func() (kill func()) {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestChild$")
 		child.Env, child.Stderr = append(os.Environ(), childVariable+"="+path), t.Output()

@@ -220,12 +220,15 @@ func TestSecondRunOfADumpChangesNothingAndOverwritesNothing(t *testing.T) {
 		return all
 	}
 	var first string
+	var folder time.Time
 	for range 2 {
 		r, a := run("a")
 		r.finish("09:30", a)
 		r.stop()
 		if first == "" {
-			first = times()
+			first, folder = times(), must(os.Stat(r.out)).ModTime()
+		} else if !must(os.Stat(r.out)).ModTime().Equal(folder) {
+			t.Error("the second run wrote to the folder")
 		}
 	}
 	r, a := run("b")

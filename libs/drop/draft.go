@@ -39,13 +39,17 @@ func (p Placement) tempPath() string { return filepath.Join(p.Dir, p.Temp) }
 
 // Draft is a file being written under its temporary name. It holds no handle between calls, and after Rest no buffer.
 type Draft struct {
-	at      Placement
-	buffer  *[bufferSize]byte
-	held    int
-	exists  bool
-	size    int64
-	crc     uint32
-	created table.Instant
+	at     Placement
+	buffer *[bufferSize]byte
+	held   int
+	exists bool
+	// twinned says that the file under the final name may stand for this one, and has been the same so far.
+	// Until it differs, nothing is written.
+	twinned bool
+	// size counts all bytes, and passed those that have left the buffer, whose checksum is crc.
+	size, passed int64
+	crc          uint32
+	created      table.Instant
 }
 
 // Write appends to the file. After an error the draft is fit only for Discard.
@@ -57,7 +61,7 @@ func (d *Draft) Write(data []byte) (int, error) {
 	}
 	d.size += int64(len(data))
 	if len(data) > bufferSize {
-		return len(data), d.append(data, nil)
+		return len(data), d.append(data, false)
 	}
 	if d.buffer == nil {
 		d.buffer = buffers.Get().(*[bufferSize]byte)
@@ -71,7 +75,7 @@ func (d *Draft) Rest() error {
 	if d.buffer == nil {
 		return nil
 	}
-	return d.drain(nil)
+	return d.drain(false)
 }
 
 // Size returns the bytes written so far.
@@ -82,80 +86,101 @@ func (d *Draft) Describe(file *File) { file.Bytes, file.CRC, file.Created = d.si
 
 // Discard removes a draft that was never published. What it cannot remove, the next sweep does.
 func (d *Draft) Discard() {
-	if d.at.Temp != "" {
+	if d.exists {
 		_ = os.Remove(d.at.tempPath())
 	}
 }
 
-func (d *Draft) drain(then func(*os.File) error) error {
+func (d *Draft) drain(last bool) error {
 	if d.buffer == nil {
-		return d.append(nil, then)
+		return d.append(nil, last)
 	}
-	err := d.append(d.buffer[:d.held], then)
+	err := d.append(d.buffer[:d.held], last)
 	buffers.Put(d.buffer)
 	d.buffer, d.held = nil, 0
 	return err
 }
 
 // append creates the file only once, so one that was taken away midway is an error and not a shorter file.
-func (d *Draft) append(data []byte, then func(*os.File) error) error {
+func (d *Draft) append(data []byte, last bool) error {
+	return explain(d.at.Dir, onDisk(func() error {
+		if !d.twinned || !d.matchesTwin(data, last) {
+			if err := d.store(data, last); err != nil {
+				return err
+			}
+		}
+		d.passed, d.crc = d.passed+int64(len(data)), crc32.Update(d.crc, castagnoli, data)
+		return nil
+	}))
+}
+
+func (d *Draft) store(data []byte, last bool) error {
 	flags := os.O_WRONLY | os.O_APPEND
 	if !d.exists {
 		flags |= os.O_CREATE | os.O_EXCL
 	}
-	d.exists, d.crc = true, crc32.Update(d.crc, castagnoli, data)
-	return explain(d.at.Dir, onDisk(func() error {
-		file, err := os.OpenFile(d.at.tempPath(), flags, 0o666)
-		if err != nil {
-			return err
-		}
-		if _, err = file.Write(data); err == nil && then != nil {
-			err = then(file)
-		}
-		return errors.Join(err, file.Close())
-	}))
+	file, err := os.OpenFile(d.at.tempPath(), flags, 0o666)
+	if err != nil {
+		return err
+	}
+	if d.twinned && d.passed > 0 {
+		err = d.copyTwin(file)
+	}
+	if d.exists, d.twinned = true, false; err == nil {
+		_, err = file.Write(data)
+	}
+	if err == nil && last {
+		err = d.sync(file)
+	}
+	return errors.Join(err, file.Close())
 }
 
-// seal makes the content durable.
-func (d *Draft) seal() error {
-	return d.drain(func(file *os.File) error {
-		info, err := file.Stat()
-		if err != nil {
-			return err
-		}
-		if d.created = table.InstantOf(info.ModTime()); info.Size() != d.size {
-			return errors.New("another program changed " + file.Name())
-		}
-		return file.Sync()
-	})
+func (d *Draft) sync(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if d.created = table.InstantOf(info.ModTime()); info.Size() != d.size {
+		return errors.New("another program changed " + file.Name())
+	}
+	return file.Sync()
 }
 
-// adopt gives the draft up for the file under its final name, if that has the same content.
-func (d *Draft) adopt(found os.FileInfo) (adopted bool) {
-	if !found.Mode().IsRegular() || found.Size() != d.size || onDisk(d.compare) != nil {
+// matchesTwin reports whether the file under the final name goes on with data, and if that is the last, ends with it.
+func (d *Draft) matchesTwin(data []byte, last bool) bool {
+	info, err := os.Lstat(d.at.path())
+	if err != nil || !info.Mode().IsRegular() || last && info.Size() != d.size {
 		return false
 	}
-	d.Discard()
-	d.at.Temp, d.created = "", table.InstantOf(found.ModTime())
-	return true
+	twin, err := os.Open(d.at.path())
+	if err != nil {
+		return false
+	}
+	defer twin.Close()
+	theirs := make([]byte, len(data))
+	_, err = twin.ReadAt(theirs, d.passed)
+	d.created = table.InstantOf(info.ModTime())
+	return err == nil && bytes.Equal(theirs, data)
 }
 
-func (d *Draft) compare() error {
-	var files [2]*os.File
-	for i, path := range []string{d.at.tempPath(), d.at.path()} {
-		var err error
-		if files[i], err = os.Open(path); err != nil {
-			return err
-		}
-		defer files[i].Close()
+// copyTwin writes out the part that was only compared.
+func (d *Draft) copyTwin(to io.Writer) error {
+	twin, err := os.Open(d.at.path())
+	if err != nil {
+		return err
 	}
-	ours, theirs := make([]byte, min(d.size, bufferSize)), make([]byte, min(d.size, bufferSize))
-	for left := d.size; left > 0; left -= bufferSize {
-		n := min(left, bufferSize)
-		_, err := io.ReadFull(files[0], ours[:n])
-		if _, other := io.ReadFull(files[1], theirs[:n]); err != nil || other != nil || !bytes.Equal(ours[:n], theirs[:n]) {
-			return errors.New("the files differ")
-		}
+	defer twin.Close()
+	sum := crc32.New(castagnoli)
+	if _, err = io.CopyN(io.MultiWriter(to, sum), twin, d.passed); errors.Is(err, io.EOF) || err == nil && sum.Sum32() != d.crc {
+		return errors.New("another program changed " + twin.Name())
 	}
-	return nil
+	return err
+}
+
+// seal makes the content durable, or finds that it is in place already.
+func (d *Draft) seal() (inPlace bool, err error) {
+	if err = d.drain(true); err == nil && d.twinned {
+		d.at.Temp = ""
+	}
+	return d.at.Temp == "", err
 }

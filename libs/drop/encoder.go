@@ -123,7 +123,7 @@ func (e *Encoder) Encode(event *table.Event) ([][]byte, *table.Fault) {
 	case event.Op == table.Truncate && e.format.StopOnTruncate:
 		fault = &table.Fault{
 			Cause:  "the table was emptied, and ON_TRUNCATE is stop",
-			Remedy: "empty the loaded table too and pass this event with `redoflow retry`, or set ON_TRUNCATE=record in ETL_INTF.CONF and restart the files service",
+			Remedy: "empty the loaded table too and pass this event with `redoflow retry --dead-letter`, or set ON_TRUNCATE=record in ETL_INTF.CONF and restart the files service",
 		}
 	case event.Op == table.Truncate:
 		out = append(out, 'T')

@@ -96,16 +96,13 @@ func tempName(name, tag, suffix string) string {
 
 // NewDraft starts a file outside the protocol, for a command that writes it once with Place.
 func NewDraft(dir, name, suffix string) *Draft {
-	return &Draft{at: Placement{dir, tempName(name, rand.Text()[:8], suffix), name}}
+	return &Draft{at: Placement{dir, tempName(name, rand.Text()[:8], suffix), name}, twinned: true}
 }
 
 // Place gives a draft from NewDraft its final name, unless the same file is already there.
 func (d *Draft) Place() error {
-	if err := d.seal(); err != nil {
+	if inPlace, err := d.seal(); err != nil || inPlace {
 		return err
-	}
-	if found, err := os.Lstat(d.at.path()); err == nil && d.adopt(found) {
-		return nil
 	}
 	err := inFolder(d.at.Dir, func(f folder) error { return f.rename(d.at.Temp, d.at.Name) })
 	if errors.Is(err, fs.ErrExist) {

@@ -72,29 +72,28 @@ func Claim[T any](ctx context.Context, depot *Depot, unit Unit[T]) (*Turn[T], er
 	return t, depot.sweep(unit.Dir, depot.noteClaim(t.tag, t.version))
 }
 
-// Draft starts a file.
-func (t *Turn[T]) Draft(dir, name, suffix string) *Draft {
+// Draft starts a file. ordinal tells it from the unit's others.
+func (t *Turn[T]) Draft(dir, name, suffix string, ordinal int64) *Draft {
 	t.serial++
 	draft := &Draft{at: Placement{dir, tempName(name, t.depot.tag(t.tag, t.version, t.serial), suffix), name}}
+	draft.twinned = t.depot.mayAdopt(draft.at.path(), fmt.Sprint(t.tag, "/", ordinal))
 	t.drafts = append(t.drafts, draft)
 	return draft
 }
 
 // Queue finishes a draft, waits until its name is free, and adds it to the next Commit. It may first commit
-// the files already queued, so change State only afterwards. ordinal tells the file from the unit's others.
-func (t *Turn[T]) Queue(ctx context.Context, draft *Draft, ordinal int64) error {
-	if err := draft.seal(); err != nil {
+// the files already queued, so change State only afterwards.
+func (t *Turn[T]) Queue(ctx context.Context, draft *Draft) error {
+	inPlace, err := draft.seal()
+	if err != nil {
 		return err
 	}
-	adoptable := t.depot.mayAdopt(draft.at.path(), fmt.Sprint(t.tag, "/", ordinal))
 	isFree := func() (bool, error) {
-		found, err := os.Lstat(draft.at.path())
-		if errors.Is(err, fs.ErrNotExist) {
+		_, err := os.Lstat(draft.at.path())
+		if inPlace || errors.Is(err, fs.ErrNotExist) {
 			return true, nil
 		}
-		free := err == nil && adoptable && draft.adopt(found)
-		adoptable = false
-		return free, explain(draft.at.Dir, err)
+		return false, explain(draft.at.Dir, err)
 	}
 	clashes := slices.ContainsFunc(t.queue, func(other *Draft) bool { return other.at.Name == draft.at.Name || other.at.Dir != draft.at.Dir })
 	if clashes || len(t.queue) == mostQueued {

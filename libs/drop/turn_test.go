@@ -51,9 +51,9 @@ func (s *scene) claim() *Turn[TableState] {
 
 func (s *scene) queue(turn *Turn[TableState], name, content string) *Draft {
 	s.Helper()
-	draft := turn.Draft(s.dir, name, ".TMP")
+	draft := turn.Draft(s.dir, name, ".TMP", turn.State.Count)
 	_, err := draft.Write([]byte(content))
-	s.ok(errors.Join(err, turn.Queue(s.Context(), draft, turn.State.Count)))
+	s.ok(errors.Join(err, turn.Queue(s.Context(), draft)))
 	turn.State.Count++
 	return draft
 }

@@ -224,7 +224,7 @@ func (r *roller) name(pattern drop.Pattern) string {
 }
 
 func (r *roller) startFile() {
-	r.draft, r.records = r.turn.Draft(r.block.Dir, r.name(r.block.DataName), r.block.TempSuffix), 0
+	r.draft, r.records = r.turn.Draft(r.block.Dir, r.name(r.block.DataName), r.block.TempSuffix, r.state.Count), 0
 }
 
 // finishFile queues the open file, if there is one. The table's next record is at next.
@@ -233,7 +233,7 @@ func (r *roller) finishFile(ctx context.Context, next drop.Cursor) error {
 		return nil
 	}
 	state, block := r.state, r.block
-	if err := r.turn.Queue(ctx, r.draft, state.Count); err != nil {
+	if err := r.turn.Queue(ctx, r.draft); err != nil {
 		return err
 	}
 	if r.turn.Queued() == 1 {

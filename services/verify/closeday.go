@@ -35,14 +35,15 @@ func CloseDay(ctx context.Context, s *settings.Settings, pipeline *stream.Pipeli
 	if err != nil {
 		return err
 	}
-	announced := pipeline.Tables(stream.Out)
+	var known []string
+	for _, name := range pipeline.Tables(stream.Out) {
+		if config.For(name) != nil {
+			known = append(known, name.Quoted())
+		}
+	}
 	for _, name := range without {
-		if config.For(name) == nil || !slices.Contains(announced, name) {
-			var known []string
-			for _, other := range announced {
-				known = append(known, other.Quoted())
-			}
-			return fmt.Errorf("%s is not a table with interface files%s", name.Quoted(), suggest.DidYouMean(name.Quoted(), slices.DeleteFunc(known, func(k string) bool { return k == name.Quoted() })))
+		if !slices.Contains(known, name.Quoted()) {
+			return fmt.Errorf("%s is not a table with interface files%s", name.Quoted(), suggest.DidYouMean(name.Quoted(), known))
 		}
 	}
 	end := drop.Grid{Zone: config.Zone}.DayAround(table.InstantOf(day)).End

@@ -125,7 +125,7 @@ func (s *series) writeSummary(ctx context.Context, turn *drop.Turn[summarised], 
 	}
 	first := names[slices.IndexFunc(names, func(name table.Name) bool { return s.config.For(name) != nil })]
 	block := s.config.For(first)
-	draft := turn.Draft(block.Dir, block.SummaryName.Expand(first, day.Start.In(s.config.Zone), 1), block.TempSuffix)
+	draft := turn.Draft(block.Dir, block.SummaryName.Expand(first, day.Start.In(s.config.Zone), 1), block.TempSuffix, int64(day.Start))
 	var text []byte
 	for _, line := range listed.lines {
 		text = drop.AppendSummaryLine(text[:0], line.name, line.records, block.Format.Newline)
@@ -133,7 +133,7 @@ func (s *series) writeSummary(ctx context.Context, turn *drop.Turn[summarised], 
 			return err
 		}
 	}
-	if err := turn.Queue(ctx, draft, int64(day.Start)); err != nil {
+	if err := turn.Queue(ctx, draft); err != nil {
 		return err
 	}
 	turn.State = summarised{day.End, listed.next}

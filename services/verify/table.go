@@ -126,11 +126,11 @@ func (v *verifier) catchUp(ctx context.Context, files *drop.Ledger[drop.TableSta
 			if bad != nil {
 				return errors.Join(v.turn.Commit(ctx), bad)
 			}
-			draft := v.turn.Draft(manifest.Dir, file.VerifyName, manifest.TempSuffix)
+			draft := v.turn.Draft(manifest.Dir, file.VerifyName, manifest.TempSuffix, v.turn.State.Count)
 			if _, err := draft.Write(manifest.VerifyLine(file, tally, v.config.Zone)); err != nil {
 				return err
 			}
-			if err := v.turn.Queue(ctx, draft, v.turn.State.Count); err != nil {
+			if err := v.turn.Queue(ctx, draft); err != nil {
 				return err
 			}
 			v.turn.State, closed = verified{v.turn.State.Count + 1, logged.Offset}, file.Window.Start

@@ -74,7 +74,7 @@ func TestDamageIsFoundWithAndWithoutTheConfiguration(t *testing.T) {
 		{map[string]string{day: gone, next + ".dat": "", next + ".verf": next + ".dat 0 0 20260302010000\n"}, "a later day has begun", "no summary"},
 	} {
 		for _, conf := range []string{"", telecom} {
-			problems, notes := findings(t, "testdata/telecom", conf, c.changes)
+			problems, notes := findings(t, "../../../examples/telecom/expected", conf, c.changes)
 			if !strings.Contains(problems, c.problem) || (c.problem == "") != (problems == "") || !strings.Contains(notes, c.note) || (c.note == "") != (notes == "") {
 				t.Errorf("%q, with configuration %t: got problems %q and notes %q, want %q and %q", c.changes, conf != "", problems, notes, c.problem, c.note)
 			}
