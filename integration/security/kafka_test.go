@@ -60,6 +60,15 @@ func TestKafka(t *testing.T) {
 		})
 	}
 
+	// These look like an outage, which a service waits out.
+	for name, c := range map[string]struct{ kafka, message string }{
+		"no TLS":       {kafkaSection(broker.Listeners["SSL"]), "expecting TLS"},
+		"needless TLS": {kafkaSection(broker.Addr, trust), "match its listener"},
+		"no login":     {kafkaSection(broker.Listeners["SASL_SSL"], trust), "match its listener"},
+	} {
+		t.Run(name, func(t *testing.T) { newPipeline(t, "refused", c.kafka, registry).want(1, c.message, "check") })
+	}
+
 	t.Run("PLAIN, and topics made by an administrator", func(t *testing.T) {
 		model := granted(t, plain)
 		model.wantFlow()

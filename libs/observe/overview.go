@@ -77,7 +77,7 @@ func configuredStages(s *settings.Settings) []stream.Stage {
 }
 
 // Survey returns what all replicas have reported: a row for each target, and one for each source table
-// that has no target. A positive maxLag makes a longer lag a problem.
+// that has no target. A positive maxLag makes a longer lag a problem, except in files and verify, which wait for windows to end.
 func Survey(s *settings.Settings, p *stream.Pipeline, maxLag time.Duration) (*Overview, error) {
 	statuses, err := p.Statuses()
 	if err != nil {
@@ -163,7 +163,7 @@ func (o *Overview) assess(status stream.Status, stageRuns bool, now time.Time, m
 		if fault := status.Fault; fault != nil {
 			found.Key, found.Column, found.Position, found.Cause, found.Remedy = fault.Key, fault.Column, fault.Position, fault.Cause, fault.Remedy
 		}
-	case maxLag > 0 && behind > maxLag:
+	case maxLag > 0 && behind > maxLag && status.Stage != stream.Files && status.Stage != stream.Verify:
 		found.Cause = fmt.Sprintf("it is %s behind the source, more than %s", shortDuration(behind), shortDuration(maxLag))
 	case shown.State != stream.Waiting:
 		return shown

@@ -95,6 +95,16 @@ func TestWhatCountsAsWrong(t *testing.T) {
 	}
 }
 
+func TestFilesMayLagByAWindow(t *testing.T) {
+	var statuses []stream.Status
+	for stage, behind := range map[stream.Stage]time.Duration{stream.Capture: 0, stream.Transform: 0, stream.Files: time.Hour, stream.Verify: time.Hour} {
+		statuses = append(statuses, reported(stage, orders, stream.Flowing, behind, 0))
+	}
+	if overview := survey(streamtest.Settings(t, "files: {config: x}"), statuses, nil, noon, time.Minute); !overview.Healthy {
+		t.Error(overview)
+	}
+}
+
 func TestFindTable(t *testing.T) {
 	mixed := table.Name{Owner: "CRM", Table: "Notes"}
 	known := []table.Name{orders, mixed}

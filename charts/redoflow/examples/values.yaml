@@ -26,7 +26,7 @@ interfaceFiles: |
   ITVL=3600
   TABLE_NAME=CRM.*
 
-# Each service gets only the credentials that it uses.
+# Each service gets only the credentials that it uses. The transform needs Oracle's too if a rule has a lookup that queries it.
 capture:
   replicas: 2
   envFrom: [{secretRef: {name: crm-oracle}}]

@@ -32,7 +32,8 @@ groups:
         annotations:
           summary: "Rows went to {{ $labels.pipeline }}.dead instead of their destination."
       - alert: RedoflowLagging
-        expr: max by (pipeline, stage) (redoflow_lag_seconds{job="redoflow"}) > 900
+        # Files and verify lag by up to a window, and have an alert of their own.
+        expr: max by (pipeline, stage) (redoflow_lag_seconds{job="redoflow", stage!~"files|verify"}) > 900
         for: 10m
         labels: {severity: warning}
         annotations:

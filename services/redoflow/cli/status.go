@@ -31,7 +31,7 @@ It exits 1, and gives the cause and the remedy, if a table has stopped or waits 
 	}
 	command.Flags().BoolVarP(&options.watch, "watch", "w", false, "show it again every two seconds")
 	command.Flags().BoolVar(&options.json, "json", false, "print one line of JSON")
-	command.Flags().DurationVar(&options.maxLag, "max-lag", 0, "also exit 1 for a lag above this `duration`, such as 5m")
+	command.Flags().DurationVar(&options.maxLag, "max-lag", 0, "also exit 1 for a lag above this `duration`, such as 5m, in any stage but files and verify")
 	return a.withPipeline(command, options.run)
 }
 
