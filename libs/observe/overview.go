@@ -65,17 +65,6 @@ type cell struct {
 	Updated time.Time    `json:"updated"`
 }
 
-func configuredStages(s *settings.Settings) []stream.Stage {
-	stages := []stream.Stage{stream.Capture, stream.Transform}
-	if s.Mirror != nil {
-		stages = append(stages, stream.Mirror)
-	}
-	if s.Files != nil {
-		stages = append(stages, stream.Files, stream.Verify)
-	}
-	return stages
-}
-
 // Survey returns what all replicas have reported: a row for each target, and one for each source table
 // that has no target. A positive maxLag makes a longer lag a problem, except in files and verify, which wait for windows to end.
 func Survey(s *settings.Settings, p *stream.Pipeline, maxLag time.Duration) (*Overview, error) {
@@ -97,7 +86,7 @@ func sourcesOf(p *stream.Pipeline) map[table.Name]table.Name {
 }
 
 func survey(s *settings.Settings, statuses []stream.Status, sources map[table.Name]table.Name, now time.Time, maxLag time.Duration) *Overview {
-	o := &Overview{Pipeline: s.Name, Problems: []problem{}, Tables: []row{}, stages: configuredStages(s)}
+	o := &Overview{Pipeline: s.Name, Problems: []problem{}, Tables: []row{}, stages: stream.Stages(s)}
 	captured, targets := map[table.Name]cell{}, map[table.Name]map[stream.Stage]cell{}
 	for _, stage := range o.stages {
 		own := slices.DeleteFunc(slices.Clone(statuses), func(status stream.Status) bool { return status.Stage != stage })

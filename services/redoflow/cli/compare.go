@@ -120,7 +120,7 @@ func originalOf(view *logminer.View, plan *rules.Plan) *mirror.Original {
 func (c *comparer) withDump(ctx context.Context) error {
 	alone := *c.settings
 	alone.Kafka.Brokers, alone.Registry, alone.HTTP.Listen, alone.Mirror, alone.Files = nil, settings.Registry{}, "", nil, nil
-	replay := process{settings: &alone, log: c.log, stages: configuredStages(&alone)}
+	replay := process{settings: &alone, log: c.log, stages: stream.Stages(&alone)}
 	return replay.runToEnd(ctx, func(ctx context.Context, pipeline *stream.Pipeline) error {
 		return c.compareAll(ctx, pipeline, func(name table.Name) (*mirror.Comparison, error) {
 			return mirror.Compare(ctx, c.settings, nil, c.log, name, c.limit, func(ctx context.Context) (*mirror.Original, error) {

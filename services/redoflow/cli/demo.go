@@ -51,7 +51,7 @@ func newDemoCommand(*app) *cobra.Command {
 			return err
 		}
 		log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-		if err := (process{settings: d.settings, log: log, stages: configuredStages(d.settings)}).runToEnd(command.Context(), d.show); err != nil {
+		if err := (process{settings: d.settings, log: log, stages: stream.Stages(d.settings)}).runToEnd(command.Context(), d.show); err != nil {
 			return err
 		}
 		if *dir == "" {

@@ -33,7 +33,7 @@ With a dump it exits 0 once every sink has everything, and 1 if a table stopped.
 	listen := addListenFlag(command)
 	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
 		ctx, log := command.Context(), a.logger(command)
-		all := process{settings: s, log: log, stages: configuredStages(s), listen: *listen}
+		all := process{settings: s, log: log, stages: stream.Stages(s), listen: *listen}
 		if len(s.Kafka.Brokers) == 0 {
 			log.Info("using the embedded broker, which holds its topics in memory and forgets them at exit; set kafka.brokers to keep them")
 		}

@@ -28,7 +28,7 @@ Replicas of a service share its tables. Of several capture replicas, one works a
 		if len(s.Kafka.Brokers) == 0 {
 			return s.Errorf("kafka.brokers", "missing; separate services meet through Kafka, so name yours, or use `redoflow run`, which embeds a broker")
 		}
-		if !slices.Contains(configuredStages(s), stage) {
+		if !slices.Contains(stream.Stages(s), stage) {
 			section := map[stream.Stage]string{stream.Mirror: "mirror", stream.Files: "files", stream.Verify: "files"}[stage]
 			return s.Errorf(section, "missing; `serve %s` needs this section", stage)
 		}

@@ -29,18 +29,6 @@ var modules = map[stream.Stage]fx.Option{
 	stream.Verify:    verify.Module,
 }
 
-// configuredStages returns the stages that the settings turn on.
-func configuredStages(s *settings.Settings) []stream.Stage {
-	stages := []stream.Stage{stream.Capture, stream.Transform}
-	if s.Mirror != nil {
-		stages = append(stages, stream.Mirror)
-	}
-	if s.Files != nil {
-		stages = append(stages, stream.Files, stream.Verify)
-	}
-	return stages
-}
-
 // process is a set of services that run together.
 type process struct {
 	settings *settings.Settings
