@@ -28,7 +28,8 @@ type Source struct {
 	// SpillDir holds scratch files. Empty: the system's temporary folder.
 	SpillDir Path `yaml:"spill_dir"`
 	// LOBLimit is the size of the largest LOB that is captured. Zero: DefaultLOBLimit.
-	LOBLimit Size `yaml:"lob_limit"`
+	LOBLimit Size     `yaml:"lob_limit"`
+	RowStore RowStore `yaml:"row_store"`
 }
 
 // Captures reports whether the patterns select the table.

@@ -164,6 +164,12 @@ func (w *Writer) Head() Head { return w.opened }
 // Last returns the position up to which Write skips.
 func (w *Writer) Last() table.Position { return w.head.Position }
 
+// Progress returns the place in the table's feed that follows Last.
+func (w *Writer) Progress() Progress {
+	head := &w.head
+	return Progress{Position: head.Position, offset: head.Offset, pipeline: w.pipeline.id, incarnation: head.Incarnation, replayKey: head.Origin.replayKey()}
+}
+
 // Cut returns the latest cut time that the table's readers may have seen.
 func (w *Writer) Cut() table.Instant { return w.head.Mark.Cut }
 

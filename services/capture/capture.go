@@ -25,7 +25,11 @@ type (
 
 // Inspect looks at the source and changes nothing. It reads up to sampleRows rows of each table.
 func Inspect(ctx context.Context, s *settings.Settings, sampleRows int) (*Inspection, error) {
-	return sourceOf(s, discard, nil).inspect(ctx, s, sampleRows)
+	found, err := sourceOf(s, discard, nil).inspect(ctx, s, sampleRows)
+	if err == nil {
+		found.Findings = append(found.Findings, rowStoreFindings(ctx, s, found.Tables)...)
+	}
+	return found, err
 }
 
 func newService(s *settings.Settings, log *slog.Logger, pipeline *stream.Pipeline, metrics prometheus.Registerer) (stream.Service, error) {

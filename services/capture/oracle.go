@@ -8,10 +8,12 @@ import (
 
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/services/capture/logminer"
+	"github.com/redoflow/redoflow/services/capture/publish"
 )
 
 func oracleSource(s *settings.Settings, log *slog.Logger, metrics prometheus.Registerer) source {
 	live, err := logminer.OpenSource(s, log)
+	mining := logminer.NewCapture(live, metrics)
 	return source{
 		check: func(*settings.Settings) error { return err },
 		inspect: func(ctx context.Context, _ *settings.Settings, sampleRows int) (*Inspection, error) {
@@ -20,6 +22,10 @@ func oracleSource(s *settings.Settings, log *slog.Logger, metrics prometheus.Reg
 			}
 			return live.Inspect(ctx, sampleRows)
 		},
-		run: logminer.NewCapture(live, metrics).Run,
+		run: func(ctx context.Context, target publish.Target) error {
+			rereader := live.NewRereader()
+			defer rereader.Close()
+			return withRowStore(ctx, target, rereader.Reread, mining.Run)
+		},
 	}
 }

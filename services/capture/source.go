@@ -27,7 +27,9 @@ func sourceOf(s *settings.Settings, log *slog.Logger, metrics prometheus.Registe
 	if s.Source.Oracle != nil {
 		return oracleSource(s, log, metrics)
 	}
-	return source{check: checkDump, inspect: inspectDump, run: runDump}
+	return source{check: checkDump, inspect: inspectDump, run: func(ctx context.Context, target publish.Target) error {
+		return withRowStore(ctx, target, nil, runDump)
+	}}
 }
 
 var discard = slog.New(slog.DiscardHandler)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 )
 
@@ -130,7 +131,9 @@ func (m memoryRows) Note(_ *table.Definition, event *table.Event) {
 	m[event.Image()[0].String()] = event.After
 }
 
-func (memoryRows) Commit(context.Context, table.Name, table.Position) error { return nil }
+func (memoryRows) Open(table.Name, stream.Progress) {}
+
+func (memoryRows) Commit(context.Context, table.Name, stream.Progress) error { return nil }
 
 func TestEventsFitTheTableAfterEveryCommit(t *testing.T) {
 	for seed := range uint64(4) {

@@ -118,8 +118,9 @@ type rereading struct{ *Rereader }
 func (rereading) Find(context.Context, *table.Definition, table.Row) (table.Row, error) {
 	return nil, nil
 }
-func (rereading) Note(*table.Definition, *table.Event)                     {}
-func (rereading) Commit(context.Context, table.Name, table.Position) error { return nil }
+func (rereading) Note(*table.Definition, *table.Event)                      {}
+func (rereading) Open(table.Name, stream.Progress)                          {}
+func (rereading) Commit(context.Context, table.Name, stream.Progress) error { return nil }
 
 // start runs capture, and runs it again after each crash or passing error, until stop.
 func (f *fixture) start() {

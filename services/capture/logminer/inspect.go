@@ -12,7 +12,7 @@ import (
 
 // Inspect finds what stands in the way of capture, the tables' definitions, and a few rows of each. It changes nothing.
 func (s *Source) Inspect(ctx context.Context, sampleRows int) (*publish.Inspection, error) {
-	findings, err := s.preflight(ctx, s.captures, false)
+	findings, err := s.preflight(ctx, s.captures, s.settings.HasRowStore())
 	if err != nil {
 		return nil, err
 	}

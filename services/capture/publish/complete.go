@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/libs/value"
 	"github.com/redoflow/redoflow/services/capture/redo"
@@ -13,14 +14,16 @@ import (
 // logging. Calls for different tables may be concurrent, and Commit with any other. Rows passed to Find
 // and Reread may have absent values; the rows returned are whole, or nil if there is no such row.
 type RowStore interface {
+	// Open comes first, and says how far the table's topic has got. Events that were noted before are void.
+	Open(name table.Name, reached stream.Progress)
 	// Find returns the row that like identifies, as the events noted so far have left it.
 	Find(ctx context.Context, def *table.Definition, like table.Row) (table.Row, error)
 	// Reread returns the row that like identifies, as the source had it at scn. The rowID may be empty.
 	Reread(ctx context.Context, def *table.Definition, like table.Row, rowID string, scn uint64) (table.Row, error)
 	// Note takes each event of each table in order, before or after Kafka has it.
 	Note(def *table.Definition, event *table.Event)
-	// Commit says that Kafka has the table's events up to position. If the table is opened again, later ones that were noted are void.
-	Commit(ctx context.Context, name table.Name, position table.Position) error
+	// Commit says that Kafka has the table's events up to reached.
+	Commit(ctx context.Context, name table.Name, reached stream.Progress) error
 }
 
 // origin says where the missing values of a row may come from.
@@ -101,7 +104,7 @@ func (p *Publisher) incomplete(o *outlet, row table.Row, place int) *table.Fault
 		fault.Cause += ", and neither the row store nor the source has the row"
 		fault.Remedy = p.snapshotRemedy(o.Name)
 	case column.Type.IsUnbounded():
-		fault.Remedy = "list the column in the table's exclude_columns, or give capture a row store"
+		fault.Remedy = "list the column in the table's exclude_columns, or give capture a row store with source.row_store.dsn"
 	default:
 		fault.Remedy = "ALTER TABLE " + o.Name.Quoted() + " ADD SUPPLEMENTAL LOG DATA (ALL) COLUMNS; then " + p.snapshotRemedy(o.Name)
 	}

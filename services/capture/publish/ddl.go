@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/table"
@@ -43,7 +44,10 @@ func (p *Publisher) follow(ctx context.Context, step *redo.Step, effect ddl.Effe
 	}
 	switch effect.Kind {
 	case ddl.Created, ddl.Altered:
-		p.redefine(o)
+		old := o.def
+		if p.redefine(o); p.target.Rows != nil && !slices.Equal(old.Key, o.def.Key) {
+			return p.Flush(ctx) // The row store files its rows under a new key only once it has all events under the old.
+		}
 	case ddl.Truncated:
 		p.truncate(o)
 	case ddl.Dropped:

@@ -82,7 +82,7 @@ func (p *Publisher) Open(ctx context.Context, tables ...Table) error {
 	for i, state := range tables {
 		group.Go(func() error {
 			opened[i] = &outlet{Table: state}
-			if opened[i].writer, failures[i] = p.target.Pipeline.OpenWriter(ctx, state.Name, p.target.Origin); table.AsFault(failures[i]) != nil {
+			if opened[i].writer, failures[i] = p.target.openWriter(ctx, state.Name); table.AsFault(failures[i]) != nil {
 				return nil
 			}
 			return failures[i]

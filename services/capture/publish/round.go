@@ -208,7 +208,7 @@ func (t Target) write(ctx context.Context, c *parcel) error {
 		}
 	}
 	if t.Rows != nil && len(c.runs) > 0 {
-		if err := t.Rows.Commit(ctx, writer.Table(), writer.Last()); err != nil {
+		if err := t.Rows.Commit(ctx, writer.Table(), writer.Progress()); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ type Snapshot struct {
 
 // OpenSnapshot announces the table, and empties it unless the epoch is its first.
 func (t Target) OpenSnapshot(ctx context.Context, def *table.Definition, state Table) (*Snapshot, error) {
-	writer, err := t.Pipeline.OpenWriter(ctx, def.Name, t.Origin)
+	writer, err := t.openWriter(ctx, def.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (s *Snapshot) keep(ctx context.Context, events []table.Event) error {
 	for i := range events {
 		s.target.Rows.Note(s.def, &events[i])
 	}
-	return s.target.Rows.Commit(ctx, s.def.Name, events[len(events)-1].Position)
+	return s.target.Rows.Commit(ctx, s.def.Name, s.writer.Progress())
 }
 
 // IsPassed reports whether the topic already holds events that follow the snapshot.

@@ -3,6 +3,7 @@ package publish
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 
 	"github.com/redoflow/redoflow/libs/settings"
@@ -68,6 +69,14 @@ func Scratch(s *settings.Settings) spill.Space {
 // Reading returns how the settings have statements read. File is as in Target.
 func Reading(s *settings.Settings, file string) redo.Reading {
 	return redo.Reading{Location: s.Timezone.Location(), LOBLimit: int64(cmp.Or(s.Source.LOBLimit, settings.DefaultLOBLimit)), File: file}
+}
+
+func (t Target) openWriter(ctx context.Context, name table.Name) (*stream.Writer, error) {
+	writer, err := t.Pipeline.OpenWriter(ctx, name, t.Origin)
+	if err == nil && t.Rows != nil {
+		t.Rows.Open(name, writer.Progress())
+	}
+	return writer, err
 }
 
 // Stop reports the table of a fault as stopped, which also logs it.

@@ -1,0 +1,104 @@
+package rowstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"iter"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// Stored is a row of the store, in the shape of the definition that it was asked for under. A value that
+// the store cannot tell, such as that of a column that was once excluded, is absent.
+type Stored struct {
+	Key Key
+	Row table.Row
+}
+
+// Get returns the rows that the store has for the keys.
+func (t *Table) Get(ctx context.Context, def *table.Definition, keys ...Key) (map[Key]table.Row, error) {
+	found := make(map[Key]table.Row, len(keys))
+	if err := t.follow(ctx, def); err != nil || len(keys) == 0 {
+		return found, err
+	}
+	err := t.read(ctx, t.db, def, "row_key IN ("+repeat("?", len(keys))+")", keyArgs(keys), func(stored Stored, _ int) bool {
+		found[stored.Key] = stored.Row
+		return true
+	})
+	return found, t.explain(err)
+}
+
+// All yields the rows in the order of their keys. Keys up to the last one yielded may be changed meanwhile.
+func (t *Table) All(ctx context.Context, def *table.Definition) iter.Seq2[Stored, error] {
+	return func(yield func(Stored, error) bool) {
+		err := t.follow(ctx, def)
+		for pages := (pager{table: t, def: def}); err == nil && !pages.ended; {
+			var page []Stored
+			page, err = pages.next(ctx, t.db)
+			err = t.explain(err)
+			for _, stored := range page {
+				if !yield(stored, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Stored{}, err)
+		}
+	}
+}
+
+// follow takes on a key that DDL has changed since the last event.
+func (t *Table) follow(ctx context.Context, def *table.Definition) error {
+	if keyedBy(def) == t.keyedBy {
+		return nil
+	}
+	return t.change(ctx, func(tx *sql.Tx) error { return t.rekey(ctx, tx, def) })
+}
+
+func (t *Table) read(ctx context.Context, from mysql.Querier, def *table.Definition, condition string, args []any, visit func(stored Stored, size int) bool) error {
+	rows, err := from.QueryContext(ctx, "SELECT row_key, image FROM "+t.scope()+" AND "+condition, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var key, image sql.RawBytes
+		if err := rows.Scan(&key, &image); err != nil {
+			return err
+		}
+		row, err := readImage(image, def)
+		if err != nil || !visit(Stored{Key(key), row}, len(image)) {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// pager reads a table in pages of bounded memory, and holds no connection between them.
+type pager struct {
+	table *Table
+	def   *table.Definition
+	after Key
+	limit int
+	ended bool
+}
+
+func (p *pager) next(ctx context.Context, from mysql.Querier) (page []Stored, err error) {
+	const pageBytes, leastRows, mostRows, valueSize = 4 << 20, 16, 4096, 32
+	limit, held := min(max(p.limit, leastRows), mostRows), 0
+	condition := fmt.Sprintf("row_key > ? ORDER BY row_key LIMIT %d", limit)
+	err = p.table.read(ctx, from, p.def, condition, keyArgs([]Key{p.after}), func(stored Stored, size int) bool {
+		page, p.after, held = append(page, stored), stored.Key, held+size+valueSize*len(stored.Row)
+		return held < pageBytes
+	})
+	if err != nil {
+		return nil, err
+	}
+	if p.limit, p.ended = 4*limit, len(page) < limit; held >= pageBytes {
+		p.limit, p.ended = len(page), false
+	}
+	return page, nil
+}

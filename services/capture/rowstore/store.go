@@ -1,0 +1,146 @@
+// Package rowstore keeps source-shaped rows in MySQL, for capture to complete partial redo and to find what a poll changed.
+//
+// A table's stored rows are what its raw topic says up to a stored position. They are written only after Kafka has
+// the events, so after a crash the store is never ahead, and the topic holds what it lacks.
+package rowstore
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/redoflow/redoflow/libs/mysql"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// storeFormat is the version of the ledger's rows, and of the keys and images that they govern.
+const storeFormat = 1
+
+// Store is a pipeline's row store. It reads no secret and makes no connection until a table is opened.
+type Store struct {
+	settings *settings.Settings
+	pipeline *stream.Pipeline
+	log      *slog.Logger
+	// ledger and images are the quoted names of the store's two tables.
+	ledger, images string
+
+	mu sync.Mutex
+	db *mysql.DB
+}
+
+// New returns the store that the settings name.
+func New(s *settings.Settings, pipeline *stream.Pipeline, log *slog.Logger) *Store {
+	options, _ := s.RowStore()
+	database := mysql.Quote(options.Database)
+	return &Store{settings: s, pipeline: pipeline, log: log, ledger: database + ".row_store_tables", images: database + ".row_store_rows"}
+}
+
+// Check connects to the store's server, and changes nothing.
+func Check(ctx context.Context, s *settings.Settings) error {
+	db, err := dial(s)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	_, err = db.Inspect(ctx)
+	return err
+}
+
+func dial(s *settings.Settings) (*mysql.DB, error) {
+	options, setting := s.RowStore()
+	return mysql.Open(mysql.Config{Setting: setting, DSN: options.DSN, TLS: options.TLS, IdleLimit: idleLimit})
+}
+
+// connect creates the store's tables on first use.
+func (s *Store) connect(ctx context.Context, name table.Name) (*mysql.DB, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.db != nil {
+		return s.db, nil
+	}
+	db, err := dial(s.settings)
+	if err != nil {
+		return nil, &table.Fault{Table: name, Cause: "it needs the row store: " + err.Error(), Remedy: "give capture that DSN, or one of its own in source.row_store.dsn"}
+	}
+	if _, err = db.ExecContext(ctx, "SELECT 1 FROM "+s.ledger+", "+s.images+" LIMIT 0"); mysql.Code(err) == mysql.CodeNoTable || mysql.Code(err) == mysql.CodeNoDatabase {
+		err = s.create(ctx, db)
+	}
+	if err != nil {
+		_ = db.Close()
+		return nil, s.explain(db, name, err)
+	}
+	s.db = db
+	return db, nil
+}
+
+func (s *Store) create(ctx context.Context, db *mysql.DB) error {
+	options, _ := s.settings.RowStore()
+	for _, statement := range []string{
+		mysql.CreateDatabase(options.Database),
+		`CREATE TABLE IF NOT EXISTS ` + s.ledger + ` (
+			id INT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+			pipeline VARBINARY(48) NOT NULL,
+			source_table VARBINARY(1100) NOT NULL,
+			format INT NOT NULL,
+			owner BIGINT NOT NULL DEFAULT 0,
+			shelf INT UNSIGNED NOT NULL DEFAULT 0,
+			keyed_by VARBINARY(1000) NOT NULL DEFAULT '',
+			is_whole BOOL NOT NULL DEFAULT TRUE,
+			progress VARBINARY(255) NOT NULL DEFAULT '',
+			UNIQUE (pipeline, source_table)) ENGINE=InnoDB`,
+		fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (
+			table_id INT UNSIGNED NOT NULL,
+			shelf INT UNSIGNED NOT NULL,
+			row_key VARBINARY(%d) NOT NULL,
+			image LONGBLOB NOT NULL,
+			PRIMARY KEY (table_id, shelf, row_key)) ENGINE=InnoDB`, s.images, longestKey),
+	} {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// explain makes a fault of a refusal by the server, so that tables that need no store go on.
+func (s *Store) explain(db *mysql.DB, name table.Name, err error) error {
+	if mysql.Code(err) == mysql.CodeNoTable || mysql.Code(err) == mysql.CodeNoDatabase {
+		go s.disconnect(db) // The next attempt creates the tables again, and fills them from the topics.
+		return fmt.Errorf("the row store was removed: %w", err)
+	}
+	if table.AsFault(err) != nil {
+		return err
+	}
+	explained := db.Explain(err)
+	if !retry.IsPermanent(explained) {
+		return explained
+	}
+	fault := &table.Fault{Table: name, Cause: "the row store cannot be used: " + explained.Error(), Remedy: "remove the cause, and run `redoflow retry`"}
+	switch options, _ := s.settings.RowStore(); {
+	case mysql.LacksPrivilege(err):
+		fault.Remedy = "GRANT CREATE, SELECT, INSERT, UPDATE, DELETE ON " + mysql.Quote(options.Database) + ".* to that user, and run `redoflow retry`"
+	case mysql.IsTooLarge(err):
+		fault.Remedy = "raise the server's max_allowed_packet to twice the largest row, and restart capture"
+	}
+	return fault
+}
+
+func (s *Store) disconnect(db *mysql.DB) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if db != nil && s.db == db {
+		_, s.db = db.Close(), nil
+	}
+}
+
+// Close ends the store's connections. Call it when its tables are no longer in use.
+func (s *Store) Close() {
+	s.mu.Lock()
+	db := s.db
+	s.mu.Unlock()
+	s.disconnect(db)
+}
