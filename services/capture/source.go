@@ -51,28 +51,32 @@ func inspectDump(ctx context.Context, s *settings.Settings, sampleRows int) (*In
 }
 
 // runDump reads the dump again whenever an operator gives a stopped table an order.
-func runDump(ctx context.Context, target publish.Target) error {
+func runDump(ctx context.Context, target publish.Target) (err error) {
+	var stopped []table.Name
 	for {
-		stopped, err := dump.Run(ctx, target)
-		if err != nil || len(stopped) == 0 {
+		// Orders are noted first, so that one given during the run counts.
+		known := map[table.Name]stream.Orders{}
+		for _, name := range append(stopped, target.Pipeline.Tables(stream.Raw)...) {
+			if known[name], _, err = target.Pipeline.Orders(name); err != nil {
+				return err
+			}
+		}
+		if stopped, err = dump.Run(ctx, target); err != nil || len(stopped) == 0 {
 			return err
 		}
-		if err := awaitOrder(ctx, target.Pipeline, stopped); err != nil {
+		if err := awaitOrder(ctx, target.Pipeline, stopped, known); err != nil {
 			return err
 		}
 	}
 }
 
-func awaitOrder(ctx context.Context, pipeline *stream.Pipeline, tables []table.Name) error {
-	known := map[table.Name]stream.Orders{}
+func awaitOrder(ctx context.Context, pipeline *stream.Pipeline, tables []table.Name, known map[table.Name]stream.Orders) error {
 	for {
 		changed := pipeline.Store().Changed()
 		for _, name := range tables {
-			orders, _, err := pipeline.Orders(name)
-			if old, seen := known[name]; err != nil || seen && !reflect.DeepEqual(old, orders) {
+			if orders, _, err := pipeline.Orders(name); err != nil || !reflect.DeepEqual(known[name], orders) {
 				return err
 			}
-			known[name] = orders
 		}
 		select {
 		case <-changed:

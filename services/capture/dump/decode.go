@@ -151,7 +151,7 @@ func (w *changeWriter) writeRows(ctx context.Context, steps []*redo.Step) error 
 			return t.decoder.Each(step, func(change *redo.Change) error { return cmp.Or(ctx.Err(), w.write(t, change)) })
 		}
 		next, stop := iter.Pull2(changesOf(t.decoder, step))
-		defer stop() //nolint:gocritic // All cursors stay open until the merge ends.
+		defer stop()
 		c := &cursor{table: t, next: next}
 		if c.change, err, _ = next(); err != nil {
 			return err

@@ -11,10 +11,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
 	"github.com/redoflow/redoflow/services/capture/ddl"
 	"github.com/redoflow/redoflow/services/capture/publish"
 	"github.com/redoflow/redoflow/services/capture/redo"
@@ -114,7 +116,8 @@ func (d *Dump) eachCommit(ctx context.Context, captures func(table.Name) bool, v
 	buffer := redo.NewBuffer(redo.Options{Captures: captures, Identify: dropped.identify, Scratch: publish.Scratch(d.settings)})
 	defer buffer.Close()
 	var last redo.Commit
-	for undefined := map[table.Name]bool{}; ; {
+	undefined, startsEmpty := map[table.Name]bool{}, len(d.catalog.Tables()) == 0
+	for continued := false; ; {
 		if rows.count%1024 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -125,6 +128,12 @@ func (d *Dump) eachCommit(ctx context.Context, captures func(table.Name) bool, v
 		if err != nil {
 			return err
 		}
+		if !continued {
+			if err := d.checkName(row); err != nil {
+				return rows.errorf("%w", err)
+			}
+		}
+		continued = row.Continued
 		commit, err := buffer.Add(row)
 		switch {
 		case err != nil:
@@ -145,8 +154,25 @@ func (d *Dump) eachCommit(ctx context.Context, captures func(table.Name) bool, v
 		d.warnOfUndefined(commit, undefined)
 		commit.Close()
 	}
+	if startsEmpty && len(undefined) > 0 && len(d.catalog.Tables()) == 0 {
+		return fmt.Errorf("%s defines no table to capture, and %s has changes; add a CREATE TABLE for each table", d.schemaPath(), d.redoPath)
+	}
 	if open := buffer.Open(); len(open) > 0 {
 		d.log.Warn("transactions still open at the end of the dump are not delivered", "count", len(open), "oldest", open[0].XID.String())
+	}
+	return nil
+}
+
+// checkName refuses a change to a known table whose SEG_OWNER or TABLE_NAME was bent on the way, as it would be left out.
+func (d *Dump) checkName(row *redo.Row) error {
+	if row.Operation < redo.Insert || row.Operation > redo.Update || d.catalog.Table(row.Name()) != nil {
+		return nil
+	}
+	_, rest, _ := strings.Cut(row.SQL, `"`)
+	owner, rest, _ := strings.Cut(rest, `"."`)
+	name, _, _ := strings.Cut(rest, `"`)
+	if named := (table.Name{Owner: owner, Table: name}); d.catalog.Table(named) != nil && !row.IsNameless() {
+		return fmt.Errorf("SQL_REDO changes %s, but SEG_OWNER and TABLE_NAME are %s and %s; export them as they are", named, value.Quote(row.Owner), value.Quote(row.Table))
 	}
 	return nil
 }

@@ -43,9 +43,10 @@ func TestMistakesInRedoNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                     "redo.csv:1: the header lacks SCN",
 		strings.Replace(header, "CSF,", "", 1): "redo.csv:1: the header lacks CSF;",
-		"XID," + header:                        "has XID twice",
-		header + insertRow[:90]:                "redo.csv:2: the file ends inside a quoted cell",
-		header + insertRow + "6,commit\n":      "redo.csv:4: the record has 2 cells",
+		header + strings.Replace(insertRow, ",T,", ",t ,", 1): "redo.csv:2: SQL_REDO changes A.T, but",
+		"XID," + header:                                                      "has XID twice",
+		header + insertRow[:90]:                                              "redo.csv:2: the file ends inside a quoted cell",
+		header + insertRow + "6,commit\n":                                    "redo.csv:4: the record has 2 cells",
 		header + strings.Replace(commitRow, "6", "6E+12", 1):                 "redo.csv:2: SCN is \"6E+12\"",
 		header + strings.Replace(commitRow, "2026-03-01", "01-MAR-26", 1):    "NLS_DATE_FORMAT",
 		header + commitRow + strings.Replace(commitRow, "6", "5", 1):         "redo.csv:3: this commit has SCN 5",
@@ -62,6 +63,8 @@ func TestMissingFilesAndBadSchemasAreNamed(t *testing.T) {
 	wantError(t, err, "there is no file", "redo.csv")
 	_, err = decode(t, settingsOf(folder(t, "schema.sql", "\nCREATE TABLE T (ID NUMBER);", "redo.csv", header)))
 	wantError(t, err, "schema.sql:2:", "CURRENT_SCHEMA")
+	_, err = decode(t, settingsOf(folder(t, "schema.sql", "", "redo.csv", header+insertRow+commitRow)))
+	wantError(t, err, "schema.sql defines no table")
 }
 
 func TestOpenTransactionsAreCounted(t *testing.T) {

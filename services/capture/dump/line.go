@@ -26,7 +26,8 @@ func (w *changeWriter) write(t *decodedTable, change *redo.Change) error {
 	line = append(append(line, `","table":`...), t.name...)
 	line = t.appendRow(append(line, `,"before":`...), change.Before)
 	line = t.appendRow(append(line, `,"after":`...), change.After)
-	w.line = append(line, w.ending...)
+	line = append(line, w.ending...)
+	w.line = line
 	_, err := w.out.Write(w.line)
 	return err
 }

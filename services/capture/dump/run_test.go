@@ -193,6 +193,17 @@ func TestARowThatKafkaRefusesStopsItsTable(t *testing.T) {
 	c.want(tableU, "c >1 a")
 }
 
+func TestATransactionThatWasPartlyPublishedGoesOnWhereItStopped(t *testing.T) {
+	long := strings.Repeat("b", 9000)
+	h := new(history).update(1, 1, "a", 2, "a").update(2, 2, "b", 3, long).update(3, 3, "c", 4, "c").commit()
+	c := newCapture(t, "schema.sql", schema, "redo.csv", h.csv())
+	limit := c.Settings.Kafka.Topics.MaxMessageBytes
+	c.Settings.Kafka.Topics.MaxMessageBytes = 4000
+	c.run(tableT).want(tableT, "d 1 a>; d 2 b>; d 3 c>; c >2 a")
+	c.Settings.Kafka.Topics.MaxMessageBytes = limit
+	c.run().want(tableT, "d 1 a>; d 2 b>; d 3 c>; c >2 a; c >3 "+long+"; c >4 c")
+}
+
 func TestABadSnapshotRowStopsItsTableOrIsDeadLettered(t *testing.T) {
 	c := newCapture(t, "schema.sql", schema, "redo.csv", new(history).insert("T", 4, 4, "d").commit().csv(), "snapshot/a.t.CSV", "ID,V\n1,a\n,b\n3,c\n")
 	c.run(tableT).wantFault(tableT, "a.t.CSV:3:", "NOT NULL")

@@ -178,14 +178,14 @@ func insert(rowID, id string) redo.Row {
 	return do(redo.Insert, rowID, `insert into "A"."T"("ID","V") values ('`+id+`',EMPTY_CLOB())`)
 }
 
-func update(rowID, id, to string) redo.Row {
-	return do(redo.Update, rowID, `update "A"."T" set "V" = '`+to+`' where "ID" = '`+id+`'`)
+func update(to string) redo.Row {
+	return do(redo.Update, row1, `update "A"."T" set "V" = '`+to+`' where "ID" = '1'`)
 }
 
 func TestUndoRowsOutOfTurn(t *testing.T) {
 	const columns = "ID NUMBER PRIMARY KEY, V VARCHAR2(9)"
 	check(t, columns, "c >2,", insert(row1, "1"), insert(row2, "2"), undo(redo.Delete, row1))
-	check(t, columns, "u 1,?>1,a; c >2,", update(row1, "1", "a"), update(row1, "1", "b"), insert(row2, "2"), undo(redo.Update, row1))
+	check(t, columns, "u 1,?>1,a; c >2,", update("a"), update("b"), insert(row2, "2"), undo(redo.Update, row1))
 	check(t, columns, "c >2,", undo(redo.Delete, row1), insert(row1, "1"), insert(row2, "2"))
 	check(t, columns, "error: undoes a change that its redo does not hold", insert(row1, "1"), undo(redo.Delete, row2))
 	check(t, columns, "c >1,", insert(row1, "1"), do(redo.Update, row1, "broken"), undo(redo.Update, row1))
@@ -232,12 +232,12 @@ func TestAFragmentIsNeverTakenForTheValue(t *testing.T) {
 }
 
 func TestUndoTakesOnlyTheLaterOfTwoStatementsThatWereFolded(t *testing.T) {
-	check(t, lobColumns, "c >1,", insert(noRowID, "1"), update(row1, "1", "a"), undo(redo.Update, row1))
-	check(t, lobColumns, "", insert(noRowID, "1"), update(row1, "1", "a"), undo(redo.Update, row1), undo(redo.Delete, row1))
+	check(t, lobColumns, "c >1,", insert(noRowID, "1"), update("a"), undo(redo.Update, row1))
+	check(t, lobColumns, "", insert(noRowID, "1"), update("a"), undo(redo.Update, row1), undo(redo.Delete, row1))
 	first := []redo.Row{locate(noRowID), write("ab", 2, 1), trim(2)}
-	check(t, lobColumns, "u 1,?>1,ab", append(first, update(row1, "1", "c"), undo(redo.Update, row1))...)
+	check(t, lobColumns, "u 1,?>1,ab", append(first, update("c"), undo(redo.Update, row1))...)
 	check(t, lobColumns, "u 1,?>1,ab", append(first, locate(noRowID), write("c", 1, 1), trim(1), undo(redo.Update, row1))...)
-	check(t, lobColumns, "c >2,", insert(noRowID, "1"), update(row1, "1", "a"), insert(row2, "2"), undo(redo.Delete, row1))
+	check(t, lobColumns, "c >2,", insert(noRowID, "1"), update("a"), insert(row2, "2"), undo(redo.Delete, row1))
 }
 
 func TestColumnsThatAreNotWantedCauseNoFault(t *testing.T) {
@@ -256,7 +256,7 @@ func FuzzDecoder(f *testing.F) {
 	for _, c := range literals {
 		f.Add(`insert into "A"."T"("ID","V","B") values ('1',NULL,`+c.literal+`)`, locate(row1).SQL, write("ab", 2, 1).SQL, []byte{1, 9, 10})
 	}
-	f.Add(update(row1, "1", "a").SQL, erase(1, 1).SQL, trim(0).SQL, []byte{3, 29, 11, 0x43})
+	f.Add(update("a").SQL, erase(1, 1).SQL, trim(0).SQL, []byte{3, 29, 11, 0x43})
 	f.Add(`update "A"."T" a set a."COL 4" = HEXTORAW('00') where a."COL 1" = HEXTORAW('c102') and "COL 5" IS NULL`, "", "", []byte{0x23})
 	catalog := catalogOf(f, "ID NUMBER PRIMARY KEY, V CLOB, B BLOB, Z TIMESTAMP WITH TIME ZONE, I INTERVAL DAY TO SECOND, F BINARY_FLOAT, N NCHAR(3)")
 	f.Fuzz(func(t *testing.T, a, b, c string, codes []byte) {
