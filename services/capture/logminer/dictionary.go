@@ -3,6 +3,7 @@ package logminer
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -87,19 +88,20 @@ func shapeOf(found *oracle.Table, known *tableRecord, scn uint64) *ddl.Table {
 	shape := &ddl.Table{Name: found.Name, Generation: 1, IndexOrganized: found.IndexOrganized, Tablespace: found.Tablespace}
 	var old []ddl.Column
 	if earlier := known.Shape.Value; earlier != nil && slices.Contains(known.Objects, found.Object) {
-		shape.Generation, shape.LastID, old = earlier.Generation, earlier.LastID, earlier.Columns
+		shape.Generation, shape.LastID, old = earlier.Generation, earlier.LastID, slices.Clone(earlier.Columns)
 	} else if known.isKnown() {
 		shape.Generation = scn
 	}
 	ids := map[string]int{}
 	for _, c := range found.Columns {
 		column := ddl.Column{
-			Name: c.Name, Type: c.Type.String(), NotNull: c.NotNull, Hidden: c.System, Virtual: c.Virtual || c.System && c.Segment == 0,
+			Name: storedName(c), Type: c.Type.String(), NotNull: c.NotNull, Hidden: c.System, Virtual: c.Virtual || c.System && c.Segment == 0,
 			// A column that is stored under another's name, as XMLTYPE is, puts the numbers of those after it in doubt.
 			MayFollowGuard: !c.Virtual && !c.System && c.Segment == 0,
 		}
-		if i := slices.IndexFunc(old, func(o ddl.Column) bool { return o.Name == c.Name && hasKind(o, c.Type.Kind()) }); i >= 0 {
+		if i := slices.IndexFunc(old, func(o ddl.Column) bool { return o.Name == column.Name && hasKind(o, c.Type.Kind()) }); i >= 0 {
 			column.ID, column.Fill, column.DefaultOnNull = old[i].ID, old[i].Fill, old[i].DefaultOnNull
+			old = slices.Delete(old, i, i+1)
 		} else {
 			shape.LastID++
 			column.ID = shape.LastID
@@ -108,6 +110,16 @@ func shapeOf(found *oracle.Table, known *tableRecord, scn uint64) *ddl.Table {
 	}
 	addConstraints(shape, found, ids)
 	return shape
+}
+
+var unusedName = regexp.MustCompile(`^SYS_C\d+_.*\$$`)
+
+// storedName is empty for a column that was set unused, by which package ddl knows that it goes with the next DROP.
+func storedName(c oracle.Column) string {
+	if c.System && unusedName.MatchString(c.Name) {
+		return ""
+	}
+	return c.Name
 }
 
 func hasKind(column ddl.Column, kind value.Kind) bool {

@@ -28,7 +28,7 @@ type Row = oraclesim.Row
 
 // fixture is a simulated database, an embedded broker, and a capture that can be started and cut off.
 type fixture struct {
-	*testing.T
+	testing.TB
 	db       *oraclesim.Database
 	ctx      context.Context
 	settings *settings.Settings
@@ -62,8 +62,8 @@ func (b *lockedBuffer) String() string {
 }
 
 // newFixture takes more keys for source.oracle, in YAML's flow style.
-func newFixture(t *testing.T, db *oraclesim.Database, options string) *fixture {
-	f := &fixture{T: t, db: db, ctx: oracle.WithDriver(t.Context(), db.Driver), topics: map[string]*topic{}, stop: func() {}}
+func newFixture(t testing.TB, db *oraclesim.Database, options string) *fixture {
+	f := &fixture{TB: t, db: db, ctx: oracle.WithDriver(t.Context(), db.Driver), topics: map[string]*topic{}, stop: func() {}}
 	f.log = slog.New(slog.NewTextHandler(&f.logged, nil))
 	f.configure(db.URL(), options, "[APP.*]", "")
 	stopBroker, err := embedded.Start(f.settings)
@@ -185,10 +185,10 @@ func (f *fixture) await(what string, holds func() bool) {
 func (f *fixture) awaitFailure(text string) {
 	f.Helper()
 	f.await("capture to end", func() bool { return f.failed() != nil })
-	wantText(f.T, f.failed().Error(), text)
+	wantText(f, f.failed().Error(), text)
 }
 
-func wantText(t *testing.T, got string, wanted ...string) {
+func wantText(t testing.TB, got string, wanted ...string) {
 	t.Helper()
 	for _, text := range wanted {
 		if !strings.Contains(got, text) {
@@ -214,7 +214,7 @@ func (f *fixture) status(name string) stream.Status {
 func (f *fixture) awaitStop(name string, texts ...string) {
 	f.Helper()
 	f.await(name+" to stop", func() bool { return f.status(name).State == stream.Stopped })
-	wantText(f.T, f.status(name).Fault.Error(), texts...)
+	wantText(f, f.status(name).Fault.Error(), texts...)
 }
 
 func (f *fixture) record(name string) tableRecord {

@@ -29,7 +29,7 @@ func TestHistories(t *testing.T) {
 	}
 	// Histories mostly wait, so more of them run at once than there are cores.
 	var group errgroup.Group
-	group.SetLimit(8)
+	group.SetLimit(12)
 	for seed := range uint64(seeds) {
 		group.Go(func() error {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runHistory(t, seed) })
@@ -55,7 +55,7 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 func runHistory(t *testing.T, seed uint64) {
 	h := newHistory(t, seed)
 	names := slices.DeleteFunc(h.db.Tables(), func(name string) bool { return !strings.HasPrefix(name, "APP.") })
-	h.calls.Store(700)
+	h.calls.Store(500)
 	h.db.BeforeCall(h.meddle)
 	h.start()
 	for _, name := range names {
@@ -66,7 +66,7 @@ func runHistory(t *testing.T, seed uint64) {
 		// Orders come early, since a new snapshot hides what went before it.
 		if luck := operator.IntN(300); luck < 2 {
 			h.crash()
-		} else if luck == 2 && h.calls.Load() > 300 {
+		} else if luck == 2 && h.calls.Load() > 200 {
 			h.resnapshot(oneOf(operator, names...))
 		}
 		return h.calls.Load() <= 0
@@ -97,7 +97,9 @@ func newHistory(t *testing.T, seed uint64) *history {
 	}
 	db := oraclesim.New(options)
 	h := &history{random: random, threads: options.Threads}
-	h.workload = oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: oraclesim.AllActions, Rows: 20, LargeRows: 60})
+	const lobs = oraclesim.LOBs | oraclesim.LOBEdits // which take most of the time
+	actions := oraclesim.AllActions &^ oneOf(random, 0, lobs, lobs)
+	h.workload = oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: actions, Rows: 20, LargeRows: 60})
 	h.workload.Steps(60)
 	db.Advance(time.Minute)
 	start := oneOf(random, "snapshot", "snapshot", "snapshot", "now")

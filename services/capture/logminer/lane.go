@@ -168,7 +168,8 @@ func (l *lane) publish(ctx context.Context, t *transaction) error {
 	}
 	err := l.publisher.Commit(ctx, t.Commit)
 	for _, step := range t.Steps {
-		if step.DDL != "" {
+		if step.DDL != "" && l.catalog.Table(step.Table) != nil && l.run.captures(step.Table) {
+			l.sinceSave = every{} // so that the dictionary is asked before the next DDL
 			l.noteLOBs(step.Table)
 		}
 	}
@@ -235,9 +236,11 @@ func (l *lane) save(ctx context.Context) error {
 	if l.saved = now; !l.isMain || !moved {
 		return nil
 	}
-	return l.run.saveCheckpoint(ctx, checkpoint{
-		Source: l.run.target.Origin.Source, Place: now, Newest: convertAddresses[storedAddress](l.reader.newest),
-	})
+	next := checkpoint{Source: l.run.target.Origin.Source, Place: now, Newest: convertAddresses[storedAddress](l.reader.newest)}
+	if err := l.run.saveCheckpoint(ctx, next); err != nil {
+		return err
+	}
+	return l.settleGuards(ctx, changed)
 }
 
 // member also takes in a table that the publisher has adopted.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redoflow/redoflow/libs/oracle"
 	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/ddl"
 )
 
 func TestChooseWindow(t *testing.T) {
@@ -73,5 +74,16 @@ func TestTimeThatOccursTwiceIsTheFirst(t *testing.T) {
 		if got := instantOf(c.wall, location); got != table.InstantOf(c.utc) {
 			t.Errorf("%s: %v, want %v", zone, got.In(time.UTC), c.utc)
 		}
+	}
+}
+
+func TestGuardIsTakenFromTheDictionary(t *testing.T) {
+	shape := &ddl.Table{Columns: []ddl.Column{{ID: 1, Name: "ID"}, {ID: 2, Name: "ADDED", MayFollowGuard: true}}}
+	id, guard, added := oracle.Column{Name: "ID", Segment: 1}, oracle.Column{Name: "SYS_NC00002$", System: true, Segment: 2}, oracle.Column{Name: "ADDED", Segment: 3}
+	if got := withGuard(shape, &oracle.Table{Columns: []oracle.Column{id, guard, added}}).Layout(); fmt.Sprint(got) != "{[0 -1 1] 3}" {
+		t.Errorf("the layout is %v", got)
+	}
+	if got := withGuard(shape, &oracle.Table{Columns: []oracle.Column{id, added, {Name: "LATER", Segment: 4}}}); got != nil {
+		t.Errorf("a dictionary that has moved on gave %v", got)
 	}
 }

@@ -278,3 +278,24 @@ func TestLateCommitStopsItsTableForGood(t *testing.T) {
 	f.resnapshot("APP.A")
 	f.settle("APP.A")
 }
+
+func TestRawRowsAfterHiddenColumns(t *testing.T) {
+	f := twoTables(t, "")
+	f.db.MustDDL("ALTER TABLE APP.A ADD (OLD DATE, OLDER DATE, LAST VARCHAR2(9))", "ALTER TABLE APP.A SET UNUSED COLUMN OLD", "ALTER TABLE APP.A SET UNUSED COLUMN OLDER")
+	f.db.Advance(time.Minute)
+	f.start()
+	f.settle("APP.A")
+	f.db.MustDDL("ALTER TABLE APP.A DROP COLUMN NOTE", "ALTER TABLE APP.A ADD (FILLED VARCHAR2(9) DEFAULT 'x', BODY CLOB)")
+	f.await("the layout", func() bool {
+		shape := f.record("APP.A").Shape.Value
+		return shape.Layout().Certain == 4 && shape.Columns[2].Name == "FILLED"
+	})
+	f.stop()
+	tx := f.db.Begin()
+	tx.Update("APP.A", Row{"ID": "1"}, Row{"LAST": "a", "FILLED": "b"})
+	tx.Commit()
+	f.db.MustDDL("ALTER TABLE APP.A ADD (MORE DATE)")
+	f.start()
+	f.settle("APP.A")
+	f.wantOps("APP.A", "r1 u1")
+}

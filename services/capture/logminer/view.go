@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"sync"
 
 	"github.com/redoflow/redoflow/libs/oracle"
 	"github.com/redoflow/redoflow/libs/stream"
@@ -103,53 +102,3 @@ func (s *Source) readTable(ctx context.Context, def *table.Definition, scn uint6
 	}
 }
 
-// Rereader reads single rows as of a commit, for what the redo leaves out. It is safe for concurrent use, and keeps one session.
-type Rereader struct {
-	mu         sync.Mutex
-	connection tableSession
-}
-
-// NewRereader does not connect.
-func (s *Source) NewRereader() *Rereader { return &Rereader{connection: tableSession{source: s}} }
-
-// Reread returns a row as it was at an SCN, or nil if there was none. It finds it by the key of like, or if like does
-// not show one, by rowID. If Oracle can no longer show the row, the error is a *table.Fault.
-func (r *Rereader) Reread(ctx context.Context, def *table.Definition, like table.Row, rowID string, scn uint64) (row table.Row, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	reader, hasKey := r.connection.source.rowReader(def), len(def.Key) > 0
-	for _, place := range def.Key {
-		hasKey = hasKey && !like[place].IsAbsent() && !like[place].IsNull()
-	}
-	if !hasKey && rowID == "" {
-		return nil, nil
-	}
-	session, err := r.connection.get(ctx, oracle.ForLOBs)
-	if err != nil {
-		return nil, err
-	}
-	if hasKey {
-		row, err = reader.RowByKey(ctx, session, scn, oracle.KeyOf(def, like))
-	} else {
-		row, err = reader.RowByID(ctx, session, scn, rowID)
-	}
-	if err == nil {
-		return row, nil
-	}
-	r.connection.close()
-	if action := oracle.Classify(err); table.AsFault(err) != nil || action != oracle.NewerSCN && action != oracle.Redefined && action != oracle.Stop {
-		return nil, err
-	}
-	fault := &table.Fault{Table: def.Name, Cause: "the redo shows only part of a row, and the rest cannot be read: " + err.Error(), Remedy: adviseSnapshot(def.Name)}
-	if hasKey {
-		fault.Key = def.DescribeKey(like)
-	}
-	return nil, fault
-}
-
-// Close logs off.
-func (r *Rereader) Close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.connection.close()
-}

@@ -1,0 +1,64 @@
+package logminer
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/services/capture/ddl"
+)
+
+// settleGuards asks the dictionary whether Oracle stored a hidden column ahead of one that was added with a default,
+// which the DDL does not tell. Left in doubt, the table would stop on the raw rows that its next DDL brings.
+// It needs the lane just saved, and leaves a table as it is if the dictionary cannot be read or has moved on.
+func (l *lane) settleGuards(ctx context.Context, changed []*tracked) error {
+	connection := tableSession{source: l.run.Source}
+	defer connection.close()
+	var settled []*tracked
+	for _, t := range changed {
+		if t.Shape.Value == nil || !slices.ContainsFunc(t.Shape.Value.Columns, func(c ddl.Column) bool { return c.MayFollowGuard }) {
+			continue
+		}
+		session, err := connection.get(ctx, oracle.ForTables)
+		if err != nil {
+			break
+		}
+		found, err := session.Describe(ctx, t.name)
+		if err != nil || !slices.Contains(t.Objects, found.Object) {
+			continue
+		}
+		if shape := withGuard(t.Shape.Value, found); shape != nil {
+			t.Shape.Value, settled = shape, append(settled, t)
+		}
+	}
+	if err := saveAll(ctx, l.run.store, settled); err != nil {
+		return err
+	}
+	return l.open(ctx, settled)
+}
+
+// withGuard returns the table with no column in doubt, or nil unless the dictionary stores the same columns.
+func withGuard(shape *ddl.Table, found *oracle.Table) *ddl.Table {
+	stored := slices.DeleteFunc(slices.Clone(found.Columns), func(c oracle.Column) bool { return c.Virtual || c.System && c.Segment == 0 })
+	settled := shape.Clone()
+	settled.Columns = nil
+	for _, column := range shape.Columns {
+		if column.MayFollowGuard && len(stored) > 0 && stored[0].System && strings.HasPrefix(stored[0].Name, "SYS_NC") {
+			// Its id is no column's, so that the ids of later columns do not depend on when this was found out.
+			settled.Columns, stored = append(settled.Columns, ddl.Column{Name: stored[0].Name, Hidden: true}), stored[1:]
+		}
+		if !column.Virtual {
+			if len(stored) == 0 || stored[0].Segment == 0 || storedName(stored[0]) != column.Name {
+				return nil
+			}
+			stored = stored[1:]
+		}
+		column.MayFollowGuard = false
+		settled.Columns = append(settled.Columns, column)
+	}
+	if len(stored) > 0 {
+		return nil
+	}
+	return settled
+}
