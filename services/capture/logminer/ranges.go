@@ -43,7 +43,7 @@ func (s *snapshotRecord) continueAt(scn uint64, through oracle.Key) {
 	if isEmpty := len(ranges) > 0 && slices.Equal(ranges[len(ranges)-1].Through, texts); !isEmpty {
 		ranges = append(ranges, keyRange{s.lastSCN(), texts})
 	}
-	s.Ranges = append(ranges, keyRange{SCN: scn})
+	s.Ranges = slices.Concat(ranges, []keyRange{{SCN: scn}})
 }
 
 // holds returns the test of whether a change to a row, committed at an SCN, is already in the snapshot.

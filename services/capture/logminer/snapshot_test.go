@@ -16,11 +16,11 @@ import (
 // inBatches writes 100 rows at a time, and reads 100 with each query.
 const inBatches = "snapshot: {chunk_rows: 100, rows_per_second: 1000}"
 
-func oneTable(t *testing.T, columns, options string) *fixture {
+func oneTable(t *testing.T, columns string) *fixture {
 	t.Parallel()
 	db := oraclesim.New(oraclesim.Options{})
 	db.MustDDL("CREATE TABLE APP.T (" + columns + ")")
-	f := newFixture(t, db, options)
+	f := newFixture(t, db, inBatches)
 	f.insert("APP.T", span(1, 600)...)
 	return f
 }
@@ -57,7 +57,7 @@ func (f *fixture) wantEpoch(name string, epoch uint64) {
 func TestSnapshotResumesAfterCrash(t *testing.T) {
 	for _, columns := range []string{"ID NUMBER(10) PRIMARY KEY", "ID NUMBER(10)"} {
 		t.Run(columns, func(t *testing.T) {
-			f := oneTable(t, columns, inBatches)
+			f := oneTable(t, columns)
 			f.midway(func() {
 				tx := f.db.Begin()
 				tx.Delete("APP.T", Row{"ID": "590"})
@@ -75,7 +75,7 @@ func TestSnapshotResumesAfterCrash(t *testing.T) {
 }
 
 func TestKeyedSnapshotOutlivesItsUndo(t *testing.T) {
-	f := oneTable(t, "ID NUMBER(10) PRIMARY KEY, NOTE VARCHAR2(9)", inBatches)
+	f := oneTable(t, "ID NUMBER(10) PRIMARY KEY, NOTE VARCHAR2(9)")
 	f.midway(func() {
 		tx := f.db.Begin()
 		tx.Update("APP.T", Row{"ID": "1"}, Row{"NOTE": "read"})
@@ -122,7 +122,7 @@ func TestSnapshotStartsAgain(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := oneTable(t, c.columns, inBatches)
+			f := oneTable(t, c.columns)
 			f.midway(func() {
 				c.upset(f.db)
 				f.db.Advance(time.Minute)
@@ -135,7 +135,7 @@ func TestSnapshotStartsAgain(t *testing.T) {
 }
 
 func TestTableDroppedDuringItsSnapshot(t *testing.T) {
-	f := oneTable(t, "ID NUMBER(10) PRIMARY KEY", inBatches)
+	f := oneTable(t, "ID NUMBER(10) PRIMARY KEY")
 	f.midway(func() { f.db.MustDDL("DROP TABLE APP.T PURGE") })
 	f.start()
 	f.await("the drop", func() bool {

@@ -101,4 +101,3 @@ func (s *Source) readTable(ctx context.Context, def *table.Definition, scn uint6
 		}
 	}
 }
-
