@@ -85,10 +85,6 @@ func TestCommandsOnADump(t *testing.T) {
 
 func TestCommandsOnTheSimulator(t *testing.T) {
 	r := newRig(t)
-	program := filepath.Join(t.TempDir(), "redoflow-sim")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "../cmd/redoflow-sim").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
 	db, accounts := oraclesim.New(oraclesim.Options{}), r.owner+".ACCOUNTS"
 	db.MustDDL("CREATE TABLE " + accounts + " (ID NUMBER(9) PRIMARY KEY, AMOUNT NUMBER(9))")
 	insert := func(id int) {
@@ -102,7 +98,7 @@ func TestCommandsOnTheSimulator(t *testing.T) {
 	server, err := db.Serve()
 	r.must(err)
 	defer server.Close()
-	f := r.newFolder(program, map[string]string{
+	f := r.newFolder(stack.SimBinary(t), map[string]string{
 		"redoflow.yaml": fmt.Sprintf("source: {oracle: {url: \"${ORACLE_URL}\", poll: 10ms}, tables: [\"@.*\"]}\nrules: rule.conf\nkafka: {brokers: [%q]}\nregistry: {url: %q}\n",
 			r.settings.Kafka.Brokers[0], r.settings.Registry.URL),
 		"rule.conf": "[RULES]\nRULES=R\n[R]\nDS_OWNER=@\nDS_TNAME=ACCOUNTS\nDT_OWNER=@\nDT_TNAME=RICH\nCOL_MAP_1=AMOUNT:DOUBLED(NUMBER(10))[AMOUNT*2]\nROW_FILTER_1=AMOUNT<20\n",
@@ -144,4 +140,9 @@ func TestCommandsOnTheSimulator(t *testing.T) {
 
 	r.exec("UPDATE @.RICH SET DOUBLED = 0 WHERE ID = 3")
 	f.run("compare", 1, "changed ID=3 in DOUBLED")
+
+	f.run("resnapshot,"+accounts, 0)
+	r.eventually("the repair", func() bool { return len(r.query("SELECT 1 FROM @.RICH WHERE DOUBLED = 60")) == 1 })
+	f.run("compare", 0, "equal, 3 rows")
+	f.run("hold", 0, "held at") // The source has been silent since the snapshot.
 }

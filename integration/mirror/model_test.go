@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/redoflow/redoflow/libs/settings"
@@ -216,7 +217,7 @@ func (m *model) verify() {
 }
 
 // crashes cuts connections at random, most often around DDL and commits.
-func crashes(seed uint64, count *int) func(string) verdict {
+func crashes(seed uint64, count *atomic.Int64) func(string) verdict {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(seed, 1))
 	return func(statement string) verdict {
@@ -232,7 +233,7 @@ func crashes(seed uint64, count *int) func(string) verdict {
 		if random.IntN(odds) > 0 {
 			return pass
 		}
-		*count++
+		count.Add(1)
 		return []verdict{cutBefore, cutAfter, cutAfter}[random.IntN(3)]
 	}
 }
@@ -240,8 +241,8 @@ func crashes(seed uint64, count *int) func(string) verdict {
 func TestMirrorEqualsModelThroughDMLDDLAndCrashes(t *testing.T) {
 	for seed := range uint64(number("REDOFLOW_TEST_SEEDS", 2)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			r, random, cuts := newRig(t), rand.New(rand.NewPCG(seed, 0)), 0
-			r.relay(crashes(seed, &cuts))
+			r, random, cuts := newRig(t), rand.New(rand.NewPCG(seed, 0)), new(atomic.Int64)
+			r.relay(crashes(seed, cuts))
 			r.settings.Mirror.Tables = settings.PerTable[settings.MirrorTable]{"*.SOFT": {Mode: settings.ModeSoftDelete}, "*.HIST": {Mode: settings.ModeHistory}}
 			models := []*model{
 				{source: r.table("KEYED", "*A NUMBER(4)", "*B VARCHAR2(8)", "C CHAR(4)"), random: random},
@@ -261,7 +262,7 @@ func TestMirrorEqualsModelThroughDMLDDLAndCrashes(t *testing.T) {
 					m.verify()
 				}
 			}
-			if r.stop(); cuts == 0 {
+			if r.stop(); cuts.Load() == 0 {
 				t.Error("no connection was cut")
 			}
 		})

@@ -78,6 +78,20 @@ func TestChangeThatWouldBendStoredValuesStops(t *testing.T) {
 	s.wantBack("1|1.01")
 }
 
+func TestRefusedDDLIsTriedAgainAfterAChangeByHand(t *testing.T) {
+	r := newRig(t)
+	r.start()
+	s := r.table("T", "*ID NUMBER(9)", "A NUMBER(9)", "B NUMBER(9)")
+	s.load("1|2|3")
+	s.sync()
+	r.exec("ALTER TABLE @.T ADD CONSTRAINT POSITIVE CHECK (A > 0)")
+	s.alter(func(def *table.Definition) { def.Columns[1].Name, def.Columns[2].Name = "B", "A" })
+	s.wantFault("POSITIVE", "redoflow retry")
+	r.exec("ALTER TABLE @.T DROP CHECK POSITIVE, ADD INDEX (B)")
+	s.retry()
+	r.want("SELECT A, B FROM @.T", "3|2")
+}
+
 func TestTableNarrowedInMySQLStops(t *testing.T) {
 	r := newRig(t)
 	r.start()

@@ -33,6 +33,7 @@ const (
 	CodeNoDatabase   = 1049
 	CodeTableExists  = 1050
 	CodeDuplicateKey = 1062
+	CodeRowTooWide   = 1118
 	CodeNoTable      = 1146
 )
 
@@ -45,7 +46,7 @@ var (
 		1290, 1792, 1836, // read-only, as during a failover
 	}
 	loginCodes     = []uint16{1045, 1130, 1251, 1698, 1820, 1862, 3118, 3159, 3955}
-	rowCodes       = []uint16{1048, CodeDuplicateKey, 1118, 1153, 1264, 1265, 1292, 1300, 1301, 1366, 1367, 1406, 1526, 1644, 1690, 3140, 3819}
+	rowCodes       = []uint16{1048, CodeDuplicateKey, CodeRowTooWide, 1153, 1264, 1265, 1292, 1300, 1301, 1366, 1367, 1406, 1526, 1644, 1690, 3140, 3819}
 	privilegeCodes = []uint16{1044, 1142, 1143, 1227}
 	loginErrors    = []error{driver.ErrNoTLS, driver.ErrCleartextPassword, driver.ErrNativePassword, driver.ErrOldPassword, driver.ErrUnknownPlugin}
 )

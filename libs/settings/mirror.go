@@ -60,6 +60,9 @@ func (s *Settings) completeMirror() error {
 	if !m.DSN.IsSet() {
 		return s.Errorf("mirror.dsn", "missing; write it as user:password@tcp(host:3306)/, or as \"${MYSQL_DSN}\"")
 	}
+	if m.Connections < 0 {
+		return s.Errorf("mirror.connections", "must be at least 1")
+	}
 	m.Connections, m.StateDatabase = cmp.Or(m.Connections, 8), cmp.Or(m.StateDatabase, "redoflow")
 	return m.Tables.check(s, "mirror.tables", func(setting string, t MirrorTable) error {
 		return errors.Join(

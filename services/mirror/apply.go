@@ -81,6 +81,8 @@ func (w *writer) rowRemedy(err error) string {
 		return ""
 	case mysql.IsTooLarge(err):
 		return fmt.Sprintf("raise MySQL's max_allowed_packet, now %d, to twice the row's size, and run `redoflow retry`", w.server.MaxPacket)
+	case mysql.Code(err) == mysql.CodeRowTooWide:
+		return "leave columns out with `exclude_columns` or a rule, or declare the widest strings as TEXT in MySQL; then run `redoflow retry`"
 	case mysql.Code(err) == mysql.CodeDuplicateKey && w.options.Indexes == settings.IndexesUnique:
 		return "set " + mysql.TableSetting(w.name, "indexes: plain")
 	}
@@ -109,10 +111,10 @@ func (w *writer) load(ctx context.Context, tx executor, events []table.Event) er
 			return err
 		}
 	}
-	switch {
-	case l.layout.Mode == settings.ModeSoftDelete:
+	switch l.layout.Mode {
+	case settings.ModeSoftDelete:
 		return l.loadSoftDelete(events, w.secondUnique)
-	case l.layout.Mode == settings.ModeHistory:
+	case settings.ModeHistory:
 		return l.loadHistory(events)
 	}
 	return l.loadKeyed(events, w.secondUnique)

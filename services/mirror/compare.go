@@ -116,7 +116,8 @@ func (h *holder) settleAtOriginal(ctx context.Context, current func(context.Cont
 			return original, err
 		}
 		if attempt == attempts {
-			return nil, fmt.Errorf("the mirror of %s is ahead of SCN %d; check that source.oracle.url names the database that it was loaded from", h.hold.Tables[0], original.SCN)
+			return nil, fmt.Errorf("the mirror of %s cannot stand at SCN %d; wait for any snapshot of it to end, and check that source.oracle.url names "+
+				"the database that it was loaded from", h.hold.Tables[0], original.SCN)
 		}
 	}
 }

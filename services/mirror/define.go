@@ -176,6 +176,10 @@ func (w *writer) alter(ctx context.Context, conn *sql.Conn, change mysql.Change,
 		}
 		w.log.Info("changing the table", "table", w.name, "statement", alter)
 		if err := executeAll(ctx, conn, alter); err != nil {
+			if mysql.Classify(err) != mysql.Outage {
+				// The user may now change the table by hand, which must not pass for this statement.
+				_ = w.heal(ctx, conn, actual)
+			}
 			return err
 		}
 	}

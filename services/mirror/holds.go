@@ -41,6 +41,14 @@ const operatorHolder = "operator"
 // its horizon and does not bar what it has reached.
 func (h hold) bars(p point) bool { return p.Cut >= h.At || (h.SCN != 0 && p.SCN > h.SCN) }
 
+// liesIn allows for capture's rounding a gap's end up by a second, which would shut out an SCN just after a snapshot.
+func (h hold) liesIn(gap stream.Gap) bool {
+	if h.SCN != 0 {
+		gap.Until -= table.Instant(time.Second.Milliseconds())
+	}
+	return gap.From <= h.At && h.At <= gap.Until
+}
+
 func (h hold) covers(name table.Name) bool {
 	return len(h.Tables) == 0 || slices.Contains(h.Tables, name)
 }

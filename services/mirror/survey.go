@@ -35,7 +35,7 @@ func (h *holder) survey(ctx context.Context, db mysql.Querier) (waiting []table.
 		if err != nil {
 			return nil, err
 		}
-		if gap := mark.Gap; gap.From <= h.hold.At && h.hold.At <= gap.Until {
+		if gap := mark.Gap; h.hold.liesIn(gap) {
 			return nil, missedError{fmt.Errorf("%s was being loaded, and so was not consistent, from %s to %s; name a later time, or none",
 				name, clock(gap.From, h.settings), clock(gap.Until, h.settings))}
 		}
