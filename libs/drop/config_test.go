@@ -88,7 +88,7 @@ func TestAllMistakesAreListedWithTheirLines(t *testing.T) {
 	mistakes := [][2]string{
 		{"OUT_DIR=$REDOFLOW_UNSET/x", `variable "REDOFLOW_UNSET" is not set`},
 		{"ITVL=1h", "whole number of seconds"},
-		{"Seperator=|", "did you mean Separator?"},
+		{"Separatr=|", "did you mean Separator?"},
 		{"TABLE_NAME=PARTY_ORG", "TABLE_NAME"},
 		{"TABLE_NAME=CRM.P*", "* can only stand for all tables"},
 		{"TABLE_NAME=CRM.A", ""},

@@ -49,9 +49,9 @@ func (s *scene) claim() *Turn[TableState] {
 	return turn
 }
 
-func (s *scene) queue(turn *Turn[TableState], name, content string) *Draft {
+func (s *scene) queue(turn *Turn[TableState], content string) *Draft {
 	s.Helper()
-	draft := turn.Draft(s.dir, name, ".TMP", turn.State.Count)
+	draft := turn.Draft(s.dir, "a.dat", ".TMP", turn.State.Count)
 	_, err := draft.Write([]byte(content))
 	s.ok(errors.Join(err, turn.Queue(s.Context(), draft)))
 	turn.State.Count++
@@ -82,7 +82,7 @@ func TestCrashAfterEachStep(t *testing.T) {
 		t.Run(step, func(t *testing.T) {
 			s := newScene(t)
 			dead := s.claim()
-			draft := s.queue(dead, "a.dat", "x")
+			draft := s.queue(dead, "x")
 			for _, do := range []func(){
 				func() { s.publish(dead, draft) },
 				func() { s.ok(os.Rename(draft.at.tempPath(), draft.at.path())) },
@@ -105,9 +105,9 @@ func TestCrashAfterEachStep(t *testing.T) {
 func TestFrozenOwnerCanNeitherDeliverNorSweep(t *testing.T) {
 	s := newScene(t)
 	frozen, successor := s.claim(), s.claim()
-	s.publish(successor, s.queue(successor, "a.dat", "new"))
+	s.publish(successor, s.queue(successor, "new"))
 	s.ok(frozen.depot.sweep(s.dir, frozen.depot.noteClaim(frozen.tag, frozen.version)))
-	s.queue(frozen, "a.dat", "old")
+	s.queue(frozen, "old")
 	if err := frozen.Commit(t.Context()); !errors.Is(err, control.ErrConflict) {
 		t.Fatalf("got %v, want a conflict", err)
 	}
@@ -119,7 +119,7 @@ func TestFrozenOwnerCanNeitherDeliverNorSweep(t *testing.T) {
 func TestPublishedFileInAMissingFolderIsNotTakenForDelivered(t *testing.T) {
 	s := newScene(t)
 	dead := s.claim()
-	s.publish(dead, s.queue(dead, "a.dat", "x"))
+	s.publish(dead, s.queue(dead, "x"))
 	s.ok(os.Rename(s.dir, s.dir+".away"))
 	if _, err := Claim(t.Context(), s.depot(), s.unit()); err == nil || s.announced > 0 {
 		t.Errorf("got %v, and announced %d", err, s.announced)
@@ -135,7 +135,7 @@ func TestNameTakenAtTheLastMomentIsNotOverwritten(t *testing.T) {
 	for _, renameExclusive = range []func(*os.File, string, string) error{exclusive, func(*os.File, string, string) error { return errors.ErrUnsupported }} {
 		s := newScene(t)
 		turn := s.claim()
-		draft := s.queue(turn, "a.dat", "ours")
+		draft := s.queue(turn, "ours")
 		s.ok(os.WriteFile(draft.at.path(), []byte("theirs"), 0o644))
 		turn.unit.Waiting = func(reason string) {
 			if reason != "" {
@@ -153,7 +153,7 @@ func TestSweepTakesDraftsOfForgottenTopicsButNotOfOtherPipelines(t *testing.T) {
 	for _, name := range []string{"", "other"} {
 		turn, err := Claim(t.Context(), NewDepot(&settings.Settings{Name: name}, "files", streamtest.New(t).Store(), "earlier"), s.unit())
 		s.ok(err)
-		other = s.queue(turn, "a.dat", name)
+		other = s.queue(turn, name)
 	}
 	s.claim()
 	s.want(map[string]string{other.at.Temp: "other"})
