@@ -54,6 +54,9 @@ type WorkloadOptions struct {
 	Open int
 	// LargeRows is the size of a large transaction. Zero: 300.
 	LargeRows int
+	// Rarity is about how many steps lie between two column changes, or two large transactions.
+	// Zero: 150, or 15,000 for a database with a Clock, as that runs for long and fast.
+	Rarity int
 }
 
 // Workload changes a database at random, in transactions that interleave. It serves one goroutine.
@@ -130,6 +133,9 @@ func (w *Workload) openAccounts() {
 	w.steps = append(w.steps, w.transfer, w.transfer)
 }
 
+// Allow adds actions that need no table of their own, such as ColumnChanges.
+func (w *Workload) Allow(actions Actions) { w.options.Actions |= actions }
+
 func (w *Workload) does(actions Actions) bool { return w.options.Actions&actions != 0 }
 
 // sometimes reports whether an action is on, and due now, as it is once in so many times.
@@ -172,8 +178,7 @@ func (w *Workload) Finish() {
 }
 
 func (w *Workload) step() {
-	// A database on the wall clock runs for long and fast, so rare things are rarer there.
-	rarity := choose(w.db.options.Clock == nil, 150, 15_000)
+	rarity := cmp.Or(w.options.Rarity, choose(w.db.options.Clock == nil, 150, 15_000))
 	place := w.random.IntN(w.options.Open)
 	if place >= len(w.open) {
 		place, w.open = len(w.open), append(w.open, w.db.Begin())

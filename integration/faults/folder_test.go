@@ -1,0 +1,95 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// folder is the output folder, and a loader that takes each finished file out of it. A file that came twice shows that way.
+type folder struct {
+	run *run
+	dir string
+	// mounted says that it is a file system of its own, which can be full or read-only. That takes the right to mount.
+	mounted bool
+
+	mu    sync.Mutex
+	taken map[string]string
+}
+
+const roomy = "size=1g"
+
+func (r *run) newFolder() *folder {
+	f := &folder{run: r, dir: filepath.Join(r.Dir, "out"), taken: map[string]string{}}
+	check(os.Mkdir(f.dir, 0o700))
+	if f.mounted = syscall.Mount("tmpfs", f.dir, "tmpfs", 0, roomy) == nil; f.mounted {
+		r.Cleanup(func() { check(syscall.Unmount(f.dir, syscall.MNT_DETACH)) })
+	}
+	return f
+}
+
+// load takes the summaries, and the pairs that have their verify file.
+func (f *folder) load() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, path := range must(filepath.Glob(filepath.Join(f.dir, "*.verf"))) {
+		name := filepath.Base(path)
+		if f.take(name); !strings.HasPrefix(name, "d_") {
+			f.take(strings.TrimSuffix(name, ".verf") + ".dat")
+		}
+	}
+}
+
+func (f *folder) take(name string) {
+	content, err := os.ReadFile(filepath.Join(f.dir, name))
+	if err != nil {
+		f.run.Errorf("a verify file came without its data: %v", err)
+		return
+	}
+	if _, again := f.taken[name]; again {
+		f.run.Errorf("%s came twice", name)
+		f.run.tally.add(score{repeated: strings.Count(string(content), "\n")})
+	}
+	f.taken[name] = string(content)
+	check(os.Remove(filepath.Join(f.dir, name)))
+}
+
+func (f *folder) has(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_, found := f.taken[name]
+	return found
+}
+
+func (f *folder) leftovers() []string { return must(filepath.Glob(filepath.Join(f.dir, "*"))) }
+
+// fill leaves no free block for a while.
+func (f *folder) fill(length time.Duration) bool {
+	return f.remount(length, 0, func() string {
+		var usage syscall.Statfs_t
+		check(syscall.Statfs(f.dir, &usage))
+		return fmt.Sprint("nr_blocks=", max(usage.Blocks-usage.Bfree, 1))
+	})
+}
+
+func (f *folder) makeReadOnly(length time.Duration) bool {
+	return f.remount(length, syscall.MS_RDONLY, func() string { return roomy })
+}
+
+// remount is refused while a file is open for writing, or has just grown.
+func (f *folder) remount(length time.Duration, flags uintptr, options func() string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.mounted || syscall.Mount("tmpfs", f.dir, "tmpfs", syscall.MS_REMOUNT|flags, options()) != nil {
+		return false
+	}
+	time.Sleep(length)
+	check(syscall.Mount("tmpfs", f.dir, "tmpfs", syscall.MS_REMOUNT, roomy))
+	return true
+}

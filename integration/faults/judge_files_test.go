@@ -1,0 +1,150 @@
+//go:build linux
+
+package faults
+
+import (
+	"crypto/sha256"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const stamp = "20060102150405"
+
+// dataFile is one window of one table. Each record is an operation and the fields.
+type dataFile struct {
+	name    string
+	start   time.Time
+	records [][]string
+}
+
+func summaryName(day time.Time) string { return "d_" + day.Format("20060102") + ".verf" }
+
+// readFiles takes the table's pairs out of files. It wants one for each window from the first up to end, numbered
+// within its day, with a verify file that is right.
+func (t *target) readFiles(files map[string]string, end time.Time) (all []dataFile, err error) {
+	number := 0
+	for start := firstInstant.Truncate(window); start.Before(end); start = start.Add(window) {
+		if start.Equal(start.Truncate(24 * time.Hour)) {
+			number = 0
+		}
+		base := fmt.Sprintf("%s_%s_%04d", t.name, start.Format(stamp), number+1)
+		content, found := files[base+".dat"]
+		if !found && len(all) == 0 {
+			continue
+		}
+		if number++; !found {
+			return all, fmt.Errorf("%s.dat is missing", base)
+		}
+		reader := csv.NewReader(strings.NewReader(content))
+		reader.Comma, reader.FieldsPerRecord = '|', len(t.fields)+2
+		records, unreadable := reader.ReadAll()
+		all = append(all, dataFile{base + ".dat", start, each(records, func(cells []string) []string { return cells[:len(cells)-1] })})
+		want := fmt.Sprintf("%s.dat %d %d %s %x", base, len(content), len(records), start.Add(window).Format(stamp), sha256.Sum256([]byte(content)))
+		if got := strings.Join(strings.Fields(files[base+".verf"]), " "); got != want && err == nil {
+			err = errors.Join(unreadable, fmt.Errorf("%s.verf says %q, want %q", base, got, want))
+		}
+		delete(files, base+".dat")
+		delete(files, base+".verf")
+	}
+	return all, err
+}
+
+func joined(cells []string) string { return strings.Join(cells, "\x1f") }
+
+// judgeRecords wants each change once, in order, and in the window of its commit.
+func (t *target) judgeRecords(changes []change, files []dataFile) score {
+	var want, got []string
+	for _, c := range changes {
+		add := func(op string, image row) {
+			want = append(want, joined(append([]string{c.cut.UTC().Truncate(window).Format(stamp), op}, cellsOf(image, t.fields)...)))
+		}
+		switch {
+		case c.op == 't':
+			add("T", nil)
+		case c.op == 'd':
+			add("D", c.before)
+		case c.op != 'u':
+			add("I", c.after)
+		case t.key != nil:
+			add("U", c.after)
+		default:
+			add("D", c.before)
+			add("I", c.after)
+		}
+	}
+	for _, file := range files {
+		for _, record := range file.records {
+			got = append(got, file.start.Format(stamp)+"\x1f"+joined(record))
+		}
+	}
+	return compare(want, got)
+}
+
+// judgeWindows loads the files as a strict warehouse would, and wants the source's rows at the end of each window from
+// the snapshot's on. All tables are held to one history, so they also agree with each other.
+func (t *target) judgeWindows(model []transaction, published []change, files []dataFile) error {
+	var consistent time.Time
+	for _, c := range published {
+		if c.xid == "" {
+			consistent = c.cut
+		}
+	}
+	source, loaded, byKey := effect{}, effect{}, map[string]string{}
+	for _, file := range files {
+		for _, record := range file.records {
+			op, whole, key := record[0], joined(record[1:]), joined(record[1:1+len(t.key)])
+			old, held := byKey[key]
+			if t.key == nil {
+				old, held = whole, op == "D" && loaded[whole] > 0
+			}
+			switch {
+			case op == "T":
+				clear(loaded)
+				clear(byKey)
+			case held == (op == "I") || op == "D" && old != whole:
+				return fmt.Errorf("%s: %.300q meets the row %.300q", file.name, record, old)
+			case op == "D":
+				loaded.add(old, -1)
+				delete(byKey, key)
+			case op == "U":
+				loaded.add(old, -1)
+				fallthrough
+			default:
+				loaded.add(whole, 1)
+				byKey[key] = whole
+			}
+		}
+		end := file.start.Add(window)
+		for ; len(model) > 0 && model[0].changes[0].cut.Before(end); model = model[1:] {
+			source.apply(model[0].changes, func(values row) string { return joined(cellsOf(t.ruled(values), t.fields)) })
+		}
+		if end.After(consistent) && !maps.Equal(source, loaded) {
+			return fmt.Errorf("after %s: %s", file.name, compareUnordered(source.rows(), loaded.rows()))
+		}
+	}
+	return nil
+}
+
+// judgeSummaries wants the files that readFiles has left to be the days' summaries, and nothing else.
+func judgeSummaries(left map[string]string, listed []dataFile) error {
+	want := map[string][]string{}
+	for _, file := range listed {
+		want[summaryName(file.start)] = append(want[summaryName(file.start)], fmt.Sprint(file.name, " ", len(file.records)))
+	}
+	for name, lines := range want {
+		got := each(slices.Collect(strings.Lines(left[name])), func(line string) string { return strings.Join(strings.Fields(line), " ") })
+		if found := compareUnordered(lines, got); !found.isClean() {
+			return fmt.Errorf("the lines of %s: %s", name, found)
+		}
+		delete(left, name)
+	}
+	if len(left) > 0 {
+		return fmt.Errorf("files that belong to no window: %.1000s", strings.Join(slices.Sorted(maps.Keys(left)), " "))
+	}
+	return nil
+}

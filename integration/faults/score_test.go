@@ -1,0 +1,113 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// score says how a list of changes differs from the one wanted.
+type score struct {
+	lost, repeated, reordered int
+	// example is the first difference.
+	example string
+}
+
+func (s score) isClean() bool { return s == score{} }
+
+func (s score) String() string {
+	return strings.TrimSpace(fmt.Sprintf("lost %d repeated %d reordered %d %s", s.lost, s.repeated, s.reordered, s.example))
+}
+
+func (s *score) note(counter *int, format string, details ...any) {
+	if *counter++; s.example == "" {
+		s.example = fmt.Sprintf("(%.600s)", fmt.Sprintf(format, details...))
+	}
+}
+
+// compare counts what is missing as lost, and what is in excess as repeated. So a bent change counts as both.
+func compare(want, got []string) (s score) {
+	places := map[string][]int{}
+	for place, text := range want {
+		places[text] = append(places[text], place)
+	}
+	last := -1
+	for i, text := range got {
+		if len(places[text]) == 0 {
+			s.note(&s.repeated, "number %d is one too many: %q", i, text)
+			continue
+		}
+		// Among equal changes, one that keeps the order is the likeliest.
+		at, _ := slices.BinarySearch(places[text], last)
+		if at == len(places[text]) {
+			at = 0
+			s.note(&s.reordered, "number %d comes late: %q", i, text)
+		}
+		last, places[text] = places[text][at], slices.Delete(places[text], at, at+1)
+	}
+	var missing []int
+	for _, left := range places {
+		missing = append(missing, left...)
+	}
+	if s.lost = len(missing); s.lost > 0 {
+		s.example += fmt.Sprintf("(number %d is missing: %.600q)", slices.Min(missing), want[slices.Min(missing)])
+	}
+	return s
+}
+
+func compareUnordered(want, got []string) score {
+	return compare(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+}
+
+// tally sums up runs. It is safe for concurrent use.
+type tally struct {
+	mu     sync.Mutex
+	faults map[string]int
+	score  score
+	// changes counts the committed changes, and passed the records that a reader dropped by position.
+	changes, passed, files int
+}
+
+func (t *tally) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+}
+
+func (t *tally) count(kind string) {
+	t.update(func() {
+		if t.faults == nil {
+			t.faults = map[string]int{}
+		}
+		t.faults[kind]++
+	})
+}
+
+func (t *tally) add(s score) {
+	t.update(func() {
+		t.score.lost, t.score.repeated, t.score.reordered = t.score.lost+s.lost, t.score.repeated+s.repeated, t.score.reordered+s.reordered
+	})
+}
+
+// String lists the faults by kind, and ends with the verdict.
+func (t *tally) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var text strings.Builder
+	total, kinds, cases := 0, map[string]int{}, map[string][]string{}
+	for _, fault := range slices.Sorted(maps.Keys(t.faults)) {
+		kind, detail, found := strings.Cut(fault, ": ")
+		if total, kinds[kind] = total+t.faults[fault], kinds[kind]+t.faults[fault]; found {
+			cases[kind] = append(cases[kind], fmt.Sprintf("%12d %s\n", t.faults[fault], detail))
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		fmt.Fprintf(&text, "%6d %s\n%s", kinds[kind], kind, strings.Join(cases[kind], ""))
+	}
+	fmt.Fprintf(&text, "checked %d changes and %d data files; dropped %d records by position, in runs with two live owners\n", t.changes, t.files, t.passed)
+	return fmt.Sprintf("%sfaults %d %s", &text, total, t.score)
+}
