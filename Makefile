@@ -12,7 +12,7 @@ UNLESS_CI = [ "$$CI" != true ]
 # A server that a variable points at needs no installing.
 SERVERS = $(if $(REDOFLOW_TEST_KAFKA),,kafka) $(if $(REDOFLOW_TEST_REGISTRY),,registry) $(if $(REDOFLOW_TEST_MYSQL),,mysql)
 
-.PHONY: help build install dist demo stack stack-down lint test test-oracle bin/stack
+.PHONY: help build install dist demo stack stack-down lint test test-oracle faults bin/stack
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -50,6 +50,13 @@ test: lint bin/stack ## Set up the servers, then lint and run every test
 test-oracle: ## Run the contract suite on the real Oracle of ORACLE_URL, and of ORACLE_PDB if that is its root
 	@[ -n "$$ORACLE_URL" ] || { echo "Set ORACLE_URL; docs/oracle.md says how." >&2; exit 2; }
 	@REDOFLOW_TEST_ORACLE="$$ORACLE_URL" REDOFLOW_TEST_ORACLE_PDB="$$ORACLE_PDB" go test -count=1 -timeout=60m -v ./integration/oracle
+
+SEEDS ?= 1 2 3 4 5 6
+MINUTES ?= 3
+faults: ## Inject faults into a pipeline for MINUTES, once for each of SEEDS, and check what arrived (Linux)
+	@scripts/provision kafka registry mysql
+	go test -c -o bin/faults.test ./integration/faults
+	@cd integration/faults && CI=true ../../bin/faults.test -test.v -test.run '^TestCampaign$$' -seeds '$(SEEDS)' -minutes '$(MINUTES)'
 
 bin/stack:
 	@go build -o $@ ./integration/stack/cmd/stack

@@ -42,6 +42,7 @@ func TestCampaign(t *testing.T) {
 			endure(newRun(t, on, seed, &campaign), time.Duration(*minutes*float64(time.Minute)))
 		})
 	}
+	t.Run("damaged topics", func(t *testing.T) { damage(newRun(t, on, 0, &campaign)) })
 }
 
 // TestShortCampaign has all faults but those that kill a server or need the settable clock.

@@ -72,7 +72,7 @@ func cutIdleConnections(l *lane) string {
 			cut = cut || err == nil
 		}
 	}
-	return kindIf(cut, "idle MySQL connections cut")
+	return textIf(cut, "idle MySQL connections cut")
 }
 
 // deadlock locks a table's rows until the mirror waits for them, and then asks for the lock that the mirror holds.
@@ -100,7 +100,7 @@ func deadlock(l *lane) string {
 	for pause(ctx, 100*time.Millisecond) {
 		if waiting, _ := l.query(waiters); len(waiting) > 0 {
 			// The mirror cannot commit, so only its rollback lets this through.
-			return kindIf(ran("SELECT * FROM %s.mirror_states WHERE place = '`%s`.`%s`' FOR UPDATE", state, l.Owner, table), "MySQL deadlock")
+			return textIf(ran("SELECT * FROM %s.mirror_states WHERE place = '`%s`.`%s`' FOR UPDATE", state, l.Owner, table), "MySQL deadlock")
 		}
 	}
 	return ""

@@ -35,9 +35,9 @@ func (l *lane) about(length time.Duration) time.Duration {
 	return length/2 + time.Duration(l.random.Int64N(int64(length)))
 }
 
-func kindIf(happened bool, kind string) string {
-	if happened {
-		return kind
+func textIf(holds bool, text string) string {
+	if holds {
+		return text
 	}
 	return ""
 }
@@ -103,13 +103,13 @@ func (s *service) killAtStep(l *lane) string {
 		p.kill()
 		return false
 	})
-	return kindIf(struck, fmt.Sprintf("SIGKILL %s a durable step: %s %s", when, s.name, at.name))
+	return textIf(struck, fmt.Sprintf("SIGKILL %s a durable step: %s %s", when, s.name, at.name))
 }
 
 func (s *service) loseAnswer(l *lane) string {
 	at := pick(l, steps[s.name]...)
 	struck := s.ambush(l.ctx, at, after, func(*replica) bool { return false })
-	return kindIf(struck, fmt.Sprintf("answer lost: %s %s", s.name, at.name))
+	return textIf(struck, fmt.Sprintf("answer lost: %s %s", s.name, at.name))
 }
 
 // overdue outlasts the group's timeout, and leaves the other replica time to work.
@@ -134,14 +134,14 @@ func (s *service) freezeAtStep(l *lane) string {
 		p.freeze(length)
 		return true
 	})
-	return kindIf(struck, fmt.Sprintf("SIGSTOP at a durable step: %s, %s %s", s.name, when, at.name))
+	return textIf(struck, fmt.Sprintf("SIGSTOP at a durable step: %s, %s %s", s.name, when, at.name))
 }
 
 // cutOff keeps a replica from Kafka, while it still reaches Oracle, MySQL and the folder.
 func (s *service) cutOff(l *lane) string {
 	p := pick(l, s.replicas...)
 	l.journal.Print("cutting off ", p.name)
-	return kindIf(takeDown(l.overdue(), p.proxies[:len(p.brokers)]...), "cut off from Kafka: "+s.name)
+	return textIf(takeDown(l.overdue(), p.proxies[:len(p.brokers)]...), "cut off from Kafka: "+s.name)
 }
 
 func takeDown(length time.Duration, proxies ...*toxiproxy.Proxy) bool {
@@ -180,19 +180,19 @@ func reset(l *lane) string {
 }
 
 func stopRegistry(l *lane) string {
-	return kindIf(takeDown(l.about(3*time.Second), l.registryProxy), "registry down")
+	return textIf(takeDown(l.about(3*time.Second), l.registryProxy), "registry down")
 }
 
 func cutOracle(l *lane) string {
-	return kindIf(takeDown(l.about(time.Second), l.oracleProxy), "Oracle down")
+	return textIf(takeDown(l.about(time.Second), l.oracleProxy), "Oracle down")
 }
 
 func fillFolder(l *lane) string {
-	return kindIf(l.folder.fill(l.about(3*time.Second)), "output folder full")
+	return textIf(l.folder.fill(l.about(3*time.Second)), "output folder full")
 }
 
 func protectFolder(l *lane) string {
-	return kindIf(l.folder.makeReadOnly(l.about(3*time.Second)), "output folder read-only")
+	return textIf(l.folder.makeReadOnly(l.about(3*time.Second)), "output folder read-only")
 }
 
 // jumpClock sets one replica's wall clock wrong for a while, and then right again.

@@ -47,7 +47,8 @@ func compare(want, got []string) (s score) {
 			at = 0
 			s.note(&s.reordered, "number %d comes late: %q", i, text)
 		}
-		last, places[text] = places[text][at], slices.Delete(places[text], at, at+1)
+		last = places[text][at]
+		places[text] = slices.Delete(places[text], at, at+1)
 	}
 	var missing []int
 	for _, left := range places {
