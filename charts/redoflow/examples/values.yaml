@@ -29,7 +29,8 @@ interfaceFiles: |
 # Each service gets only the credentials that it uses. The transform needs Oracle's too if a rule has a lookup that queries it.
 capture:
   replicas: 2
-  envFrom: [{secretRef: {name: crm-oracle}}]
+  # MySQL holds its row store, for tables with LOBs or key-only logging.
+  envFrom: [{secretRef: {name: crm-oracle}}, {secretRef: {name: crm-mysql}}]
 mirror:
   replicas: 2
   envFrom: [{secretRef: {name: crm-mysql}}]
