@@ -42,8 +42,14 @@ func built() map[string][]string {
 			statement.Read{Table: def, After: true, Through: true, Limited: true}.String(),
 			statement.Read{Table: def, FromRowID: true, BeforeRowID: true, ByRowID: true}.String(),
 			statement.Read{Table: def, AtRowID: true}.String(),
+			statement.Read{Table: def, Current: true}.String(),
+			statement.Read{Table: def, Current: true, Keys: 2}.String(),
+			statement.Read{Table: def, Current: true, Since: &table.Column{Name: "AT", Type: value.Type{Base: value.Timestamp}}}.String(),
+			statement.Read{Table: def, Current: true, After: true, Limited: true}.String(),
 		},
-		"Quote": nil, "QuoteTable": nil,
+		"Purge":     {statement.Purge(name, "CHANGE_ID", 2)},
+		"Changelog": statement.Changelog(def, table.Name{Owner: "APP", Table: "LOG"}, "CHANGE_ID", "REDOFLOW"),
+		"Quote":     nil, "QuoteTable": nil,
 	}
 }
 

@@ -19,6 +19,9 @@ const (
 	suffixLength = 9
 )
 
+// OwnComment marks the tables that the mirror has made.
+const OwnComment = "Kept by redoflow"
+
 // Quote returns an identifier in backticks.
 func Quote(identifier string) string { return "`" + strings.ReplaceAll(identifier, "`", "``") + "`" }
 

@@ -113,6 +113,10 @@ func (r *Reader) readOne(ctx context.Context, s *Session, scn uint64, query stat
 }
 
 func (r *Reader) read(ctx context.Context, s *Session, scn uint64, query statement.Read, args []any, visit func(table.Row) error) error {
+	return r.run(ctx, s, fmt.Sprintf("read %s as of SCN %d", r.Table.Name, scn), query, slices.Insert(args, 0, any(int64(scn))), visit)
+}
+
+func (r *Reader) run(ctx context.Context, s *Session, doing string, query statement.Read, args []any, visit func(table.Row) error) error {
 	query.Table = r.Table
 	for _, c := range r.Table.Columns {
 		if !isCapturable(c.Type) {
@@ -121,8 +125,7 @@ func (r *Reader) read(ctx context.Context, s *Session, scn uint64, query stateme
 	}
 	width, slabRows := len(r.Table.Columns), 1
 	var slab table.Row
-	doing := fmt.Sprintf("read %s as of SCN %d", r.Table.Name, scn)
-	return s.stream(ctx, doing, query.String(), slices.Insert(args, 0, any(int64(scn))), func(record *record) error {
+	return s.stream(ctx, doing, query.String(), args, func(record *record) error {
 		if len(slab) == 0 {
 			slab, slabRows = make(table.Row, width*slabRows), min(2*slabRows, 256)
 		}

@@ -65,14 +65,17 @@ func readLogging(r *record) Logging {
 // The location of that time is the host's present offset from UTC.
 func (s *Session) Now(ctx context.Context) (scn uint64, clock time.Time, err error) {
 	err = s.queryOne(ctx, "read the current SCN", statement.Now, nil, func(r *record) {
-		scn = r.uint()
-		zoned, err := value.Parse(value.KindZonedTime, r.text())
-		if err != nil {
-			r.reject(err.Error())
-		}
-		clock = zoned.Civil().In(time.FixedZone("", zoned.OffsetMinutes()*60))
+		scn, clock = r.uint(), readClock(r)
 	})
 	return scn, clock, err
+}
+
+func readClock(r *record) time.Time {
+	zoned, err := value.Parse(value.KindZonedTime, r.text())
+	if err != nil {
+		r.reject(err.Error())
+	}
+	return zoned.Civil().In(time.FixedZone("", zoned.OffsetMinutes()*60))
 }
 
 // Thread is a row of V$THREAD: the redo of one instance.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/redoflow/redoflow/libs/charset"
@@ -13,9 +14,10 @@ const (
 	DefaultLOBLimit     Size = 8 << 20
 )
 
-// Source says where changes come from: exactly one of Oracle and Dump.
+// Source says where changes come from: exactly one of Oracle, Query and Dump.
 type Source struct {
 	Oracle *Oracle `yaml:"oracle"`
+	Query  *Query  `yaml:"query"`
 	Dump   Path    `yaml:"dump"`
 	// Charset is a dump's database character set, by Oracle's name. Empty: AL32UTF8.
 	Charset string `yaml:"charset"`
@@ -39,8 +41,9 @@ func (s *Source) Captures(name table.Name) bool {
 }
 
 func (s *Settings) completeSource() error {
-	if (s.Source.Oracle == nil) == (s.Source.Dump == "") {
-		return s.Errorf("source", "give exactly one of `oracle: {url: ...}` and `dump: FOLDER`")
+	given := []bool{s.Source.Oracle != nil, s.Source.Query != nil, s.Source.Dump != ""}
+	if len(slices.DeleteFunc(given, func(isGiven bool) bool { return !isGiven })) != 1 {
+		return s.Errorf("source", "give exactly one of `oracle: {url: ...}`, `query: {dsn: ...}` and `dump: FOLDER`")
 	}
 	if _, err := charset.Oracle(s.Source.Charset); err != nil {
 		return s.Errorf("source.charset", "%w", err)
@@ -50,5 +53,5 @@ func (s *Settings) completeSource() error {
 			return err
 		}
 	}
-	return s.completeOracle()
+	return errors.Join(s.completeOracle(), s.completeQuery())
 }

@@ -24,6 +24,9 @@ type source struct {
 }
 
 func sourceOf(s *settings.Settings, log *slog.Logger, metrics prometheus.Registerer) source {
+	if s.Source.Query != nil {
+		return querySource(s)
+	}
 	if s.Source.Oracle != nil {
 		return oracleSource(s, log, metrics)
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/redoflow/redoflow/libs/table"
 )
 
-// ownComment marks the tables that the mirror has made.
-const ownComment = "Kept by redoflow"
-
 // define brings the table to a definition that holds from the point `at` on.
 func (w *writer) define(ctx context.Context, def *table.Definition, at point) error {
 	if def == w.def {
@@ -96,7 +93,7 @@ func planFor(ctx context.Context, db mysql.Querier, layout *mysql.Layout, option
 	switch alter := layout.Misfit(actual); {
 	case err != nil:
 		return 0, err
-	case !hasRows && actual.Comment == ownComment:
+	case !hasRows && actual.Comment == mysql.OwnComment:
 		return planRecreate, nil
 	case options.Existing == settings.ExistingReplace:
 		return planSetAside, nil
@@ -116,7 +113,7 @@ func planFor(ctx context.Context, db mysql.Querier, layout *mysql.Layout, option
 	return planUse, nil
 }
 
-// create needs no announcement: after a crash, the next writer finds an empty table with ownComment.
+// create needs no announcement: after a crash, the next writer finds an empty table with mysql.OwnComment.
 func (w *writer) create(ctx context.Context, conn *sql.Conn, layout *mysql.Layout, at point) error {
 	chosen, err := planFor(ctx, conn, layout, w.options)
 	if err != nil {
@@ -127,7 +124,7 @@ func (w *writer) create(ctx context.Context, conn *sql.Conn, layout *mysql.Layou
 	if err := w.reshape(ctx, conn, next, shape{}); err != nil {
 		return err
 	}
-	create := layout.Create(ownComment)
+	create := layout.Create(mysql.OwnComment)
 	switch chosen {
 	case planCreate:
 		if _, err = conn.ExecContext(ctx, create); mysql.Code(err) == mysql.CodeNoDatabase {

@@ -59,7 +59,7 @@ func (t *service) outlast(ctx context.Context, complaint string, step func(conte
 		if outage.Note(err) {
 			t.log.Warn(complaint+"; trying again", "error", err)
 		}
-		if (t.settings.Source.Dump != "" && outage.Length() > patienceWithDump) || pause.Wait(ctx) != nil {
+		if (t.settings.Source.Ends() && outage.Length() > patienceWithDump) || pause.Wait(ctx) != nil {
 			return err
 		}
 	}

@@ -81,11 +81,15 @@ func (s *session) probeTable(words, binds []string) (*cursor, error) {
 }
 
 func (s *session) read(words, binds []string) (*cursor, error) {
-	list, where, order := words[0], words[3], words[4]
 	t, scn, err := s.openAsOf(words[1], words[2], binds[0])
 	if err != nil {
 		return nil, err
 	}
+	return s.selectFrom(t, scn, words, binds)
+}
+
+func (s *session) selectFrom(t *table, scn uint64, words, binds []string) (*cursor, error) {
+	list, where, order := words[0], words[3], words[4]
 	columns, err := t.selectList(list)
 	if err != nil {
 		return nil, err

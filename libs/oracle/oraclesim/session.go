@@ -88,6 +88,12 @@ var (
 		statement.Objects:      describe(describeObjects),
 		statement.Extents:      describe(describeExtents),
 		statement.CreateText:   describe(describeText),
+
+		statement.Clock:               (*session).clock,
+		statement.Readable:            (*session).readable,
+		statement.ReadableColumns:     describeGranted(describeColumns),
+		statement.ReadableConstraints: describeGranted(describeConstraints),
+		statement.ReadableIndexes:     describeGranted(describeIndexes),
 	}
 	variableStatements = []struct {
 		pattern *regexp.Regexp
@@ -101,6 +107,9 @@ var (
 		{regexp.MustCompile(`^SELECT 1 FROM ([\w$]+) WHERE 1 = 0$`), (*session).probeView},
 		{orderedRead, (*session).read},
 		{plainRead, (*session).read},
+		{orderedPoll, (*session).poll},
+		{plainPoll, (*session).poll},
+		{purgeByID, (*session).purge},
 		{grammar(`SELECT <name> ?, ?<name> FROM <table>`), (*session).lookup},
 	}
 )

@@ -104,7 +104,10 @@ func (tx *Txn) update(t *table, where Row, set func(Row) Row) int {
 // Delete removes the rows that have all the values of where, and returns their number.
 func (tx *Txn) Delete(tableName string, where Row) int {
 	defer tx.db.lock()()
-	t := tx.db.table(tableName)
+	return tx.delete(tx.db.table(tableName), where)
+}
+
+func (tx *Txn) delete(t *table, where Row) int {
 	found := tx.find(t, where)
 	for _, s := range found {
 		c := tx.apply(t, s, nil, nil)

@@ -106,10 +106,11 @@ WHERE SCN >= ` + bind.next() + " AND SCN <= " + bind.next()
 // The dictionary. DBA_ views are read, so that a table which lacks a grant is reported and not
 // overlooked. Apart from Tables, the binds are a table's owner and name.
 const (
+	ownSchemas = `('SYS', 'SYSTEM', 'APPQOSSYS', 'AUDSYS', 'CTXSYS', 'DBSFWUSER', 'DBSNMP', 'DVSYS', 'GSMADMIN_INTERNAL',
+'LBACSYS', 'MDSYS', 'OJVMSYS', 'OLAPSYS', 'ORDDATA', 'ORDSYS', 'OUTLN', 'RDSADMIN', 'VECSYS', 'WMSYS', 'XDB')`
 	Tables = `SELECT t.OWNER, t.TABLE_NAME, t.NUM_ROWS FROM DBA_TABLES t
 WHERE t.TEMPORARY = 'N' AND t.NESTED = 'NO' AND t.SECONDARY = 'N' AND t.DROPPED = 'NO' AND (t.IOT_TYPE IS NULL OR t.IOT_TYPE = 'IOT')
-AND t.OWNER NOT IN ('SYS', 'SYSTEM', 'APPQOSSYS', 'AUDSYS', 'CTXSYS', 'DBSFWUSER', 'DBSNMP', 'DVSYS', 'GSMADMIN_INTERNAL',
-'LBACSYS', 'MDSYS', 'OJVMSYS', 'OLAPSYS', 'ORDDATA', 'ORDSYS', 'OUTLN', 'RDSADMIN', 'VECSYS', 'WMSYS', 'XDB')
+AND t.OWNER NOT IN ` + ownSchemas + `
 AND NOT EXISTS (SELECT 1 FROM DBA_EXTERNAL_TABLES e WHERE e.OWNER = t.OWNER AND e.TABLE_NAME = t.TABLE_NAME)`
 	Table = `SELECT t.NUM_ROWS, t.IOT_TYPE, t.LOGGING, o.OBJECT_ID, o.LAST_DDL_TIME, t.TABLESPACE_NAME FROM DBA_TABLES t
 JOIN DBA_OBJECTS o ON o.OWNER = t.OWNER AND o.OBJECT_NAME = t.TABLE_NAME AND o.OBJECT_TYPE = 'TABLE'
@@ -121,11 +122,13 @@ NULLABLE, HIDDEN_COLUMN, VIRTUAL_COLUMN, SEGMENT_COLUMN_ID, `
 	Columns     = columnsHead + `IDENTITY_COLUMN` + columnsTail
 	Columns11g  = columnsHead + `'NO'` + columnsTail
 	Constraints = `SELECT c.CONSTRAINT_NAME, c.CONSTRAINT_TYPE, k.COLUMN_NAME FROM DBA_CONSTRAINTS c
-JOIN DBA_CONS_COLUMNS k ON k.OWNER = c.OWNER AND k.CONSTRAINT_NAME = c.CONSTRAINT_NAME
+JOIN DBA_CONS_COLUMNS k` + constraintsTail
+	constraintsTail = ` ON k.OWNER = c.OWNER AND k.CONSTRAINT_NAME = c.CONSTRAINT_NAME
 WHERE c.OWNER = :1 AND c.TABLE_NAME = :2 AND c.CONSTRAINT_TYPE IN ('P', 'U') AND c.STATUS = 'ENABLED' AND c.VALIDATED = 'VALIDATED'
 ORDER BY c.CONSTRAINT_NAME, k.POSITION`
 	Indexes = `SELECT i.INDEX_NAME, i.UNIQUENESS, k.COLUMN_NAME FROM DBA_INDEXES i
-JOIN DBA_IND_COLUMNS k ON k.INDEX_OWNER = i.OWNER AND k.INDEX_NAME = i.INDEX_NAME
+JOIN DBA_IND_COLUMNS k` + indexesTail
+	indexesTail = ` ON k.INDEX_OWNER = i.OWNER AND k.INDEX_NAME = i.INDEX_NAME
 WHERE i.TABLE_OWNER = :1 AND i.TABLE_NAME = :2 AND i.INDEX_TYPE IN ('NORMAL', 'NORMAL/REV', 'BITMAP', 'IOT - TOP')
 ORDER BY i.INDEX_NAME, k.COLUMN_POSITION`
 	ForeignKeys = `SELECT c.CONSTRAINT_NAME, p.OWNER, p.TABLE_NAME, c.DELETE_RULE, k.COLUMN_NAME FROM DBA_CONSTRAINTS c
@@ -176,7 +179,7 @@ func Lock(name table.Name) string {
 	return "LOCK TABLE " + QuoteTable(name) + " IN ROW SHARE MODE WAIT 10"
 }
 
-// Heartbeat is the only statement that writes.
+// Heartbeat is the only statement that writes, apart from Purge.
 func Heartbeat(name table.Name) string {
 	return "MERGE INTO " + QuoteTable(name) + ` h USING DUAL ON (h.ID = 1)
 WHEN MATCHED THEN UPDATE SET h.BEAT = SYSTIMESTAMP WHEN NOT MATCHED THEN INSERT (ID, BEAT) VALUES (1, SYSTIMESTAMP)`
@@ -186,6 +189,12 @@ WHEN MATCHED THEN UPDATE SET h.BEAT = SYSTIMESTAMP WHEN NOT MATCHED THEN INSERT 
 // others follow in the order of the fields.
 type Read struct {
 	Table *table.Definition
+	// Current reads the present, and binds no SCN.
+	Current bool
+	// Since bounds a column from below.
+	Since *table.Column
+	// Keys selects any of so many keys, and goes with no other condition.
+	Keys int
 	// Equal selects one key. After and Through bound the key, and bind 1, then 2, and so on up to all
 	// of its columns. With more than one column, the first is bound once more, ahead of those.
 	Equal, After, Through bool
@@ -203,7 +212,11 @@ func (r Read) String() string {
 	for i, column := range r.Table.Columns {
 		columns[i] = fmt.Sprintf("%s C%d", asText(column), i+1)
 	}
-	text := "SELECT " + strings.Join(columns, ", ") + " FROM " + QuoteTable(r.Table.Name) + " AS OF SCN " + bind.next() + " T"
+	text := "SELECT " + strings.Join(columns, ", ") + " FROM " + QuoteTable(r.Table.Name)
+	if !r.Current {
+		text += " AS OF SCN " + bind.next()
+	}
+	text += " T"
 	if conditions := r.conditions(&bind); len(conditions) > 0 {
 		text += " WHERE " + strings.Join(conditions, " AND ")
 	}
@@ -221,6 +234,16 @@ func (r Read) String() string {
 }
 
 func (r Read) conditions(bind *binds) (all []string) {
+	if r.Since != nil {
+		all = append(all, "T."+Quote(r.Since.Name)+" >= "+fromText(r.Since.Type, bind.next()))
+	}
+	if r.Keys > 0 {
+		choices := make([]string, r.Keys)
+		for i := range choices {
+			choices[i] = r.prefix(len(r.Table.Key), "=", bind)
+		}
+		all = append(all, strings.Join(choices, " OR "))
+	}
 	if r.Equal {
 		all = append(all, r.prefix(len(r.Table.Key), "=", bind))
 	}

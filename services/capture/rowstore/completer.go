@@ -145,7 +145,7 @@ func (f *followed) find(ctx context.Context, def *table.Definition, key Key) (ta
 	case isNoted || latest.hidesStore:
 		return noted.row, nil
 	}
-	found, err := f.stored.Get(ctx, def, key)
+	found, _, err := f.stored.Get(ctx, def, key)
 	return found[key], err
 }
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/redoflow/redoflow/libs/mysql"
 	"github.com/redoflow/redoflow/libs/table"
@@ -17,17 +18,23 @@ type Stored struct {
 	Row table.Row
 }
 
-// Get returns the rows that the store has for the keys.
-func (t *Table) Get(ctx context.Context, def *table.Definition, keys ...Key) (map[Key]table.Row, error) {
-	found := make(map[Key]table.Row, len(keys))
-	if err := t.follow(ctx, def); err != nil || len(keys) == 0 {
-		return found, err
+// pageBytes is how much of a table is read into memory at once, or a row more.
+const pageBytes = 4 << 20
+
+// Get returns the rows that the store has for sorted keys. If they are large it answers only the first count keys, at least one.
+func (t *Table) Get(ctx context.Context, def *table.Definition, keys ...Key) (found map[Key]table.Row, count int, err error) {
+	if err := t.follow(ctx, def); err != nil {
+		return nil, 0, err
 	}
-	err := t.read(ctx, t.db, def, "row_key IN ("+repeat("?", len(keys))+")", keyArgs(keys), func(stored Stored, _ int) bool {
-		found[stored.Key] = stored.Row
-		return true
+	found, count = make(map[Key]table.Row, len(keys)), len(keys)
+	held := 0
+	err = t.read(ctx, t.db, def, "row_key IN ("+repeat("?", len(keys))+") ORDER BY row_key", keyArgs(keys), func(stored Stored, size int) bool {
+		if found[stored.Key], held = stored.Row, held+size; held >= pageBytes {
+			count = slices.Index(keys, stored.Key) + 1
+		}
+		return held < pageBytes
 	})
-	return found, t.explain(err)
+	return found, count, t.explain(err)
 }
 
 // All yields the rows in the order of their keys. Keys up to the last one yielded may be changed meanwhile.
@@ -87,7 +94,7 @@ type pager struct {
 }
 
 func (p *pager) next(ctx context.Context, from mysql.Querier) (page []Stored, err error) {
-	const pageBytes, leastRows, mostRows, valueSize = 4 << 20, 16, 4096, 32
+	const leastRows, mostRows, valueSize = 16, 4096, 32
 	limit, held := min(max(p.limit, leastRows), mostRows), 0
 	condition := fmt.Sprintf("row_key > ? ORDER BY row_key LIMIT %d", limit)
 	err = p.table.read(ctx, from, p.def, condition, keyArgs([]Key{p.after}), func(stored Stored, size int) bool {

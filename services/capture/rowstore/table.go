@@ -48,7 +48,7 @@ func (s *Store) Open(ctx context.Context, name table.Name, reached stream.Progre
 	if err := t.transact(ctx, func(tx *sql.Tx) error { return t.claim(ctx, tx) }); err != nil {
 		return nil, err
 	}
-	return t, t.catchUp(ctx, reached)
+	return t, t.CatchUp(ctx, reached)
 }
 
 // IsWhole reports whether the store has every row that the topic's readers have. It has not if it was
@@ -115,7 +115,8 @@ func (t *Table) change(ctx context.Context, work func(*sql.Tx) error) error {
 	})
 }
 
-func (t *Table) catchUp(ctx context.Context, reached stream.Progress) error {
+// CatchUp applies what the raw topic holds up to reached.
+func (t *Table) CatchUp(ctx context.Context, reached stream.Progress) error {
 	feed := t.store.pipeline.OpenFeed(stream.Raw, t.name)
 	defer feed.Close()
 	isForeign := !feed.CanResume(t.progress)

@@ -49,6 +49,9 @@ With a dump, it compares the mirror with the dump's end.`,
 			}
 			c.patterns = append(c.patterns, pattern)
 		}
+		if s.Source.Query != nil {
+			return s.Errorf("source", "compare needs an SCN, which source.query lacks; `redoflow resnapshot` loads a doubtful table anew")
+		}
 		if err := mirror.Check(command.Context(), s, nil); err != nil {
 			return err
 		}

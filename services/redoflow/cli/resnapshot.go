@@ -17,7 +17,7 @@ func newResnapshotCommand(a *app) *cobra.Command {
 	var patterns []table.Pattern
 	command := &cobra.Command{
 		Use:   "resnapshot TABLE...",
-		Short: "Read a table anew from Oracle",
+		Short: "Read a table anew from the source",
 		Long: `Has capture read a table anew, while the other tables flow. Its topic gets a truncate event and then all its
 rows, which replace it in the mirror. If capture is not running, it does so when it starts.
 
@@ -35,7 +35,7 @@ TABLE is a source's or a target's name, and may hold * for any characters.`,
 		}),
 	}
 	return a.withPipeline(command, func(command *cobra.Command, _ []string, s *settings.Settings, pipeline *stream.Pipeline) error {
-		if s.Source.Oracle == nil {
+		if s.Source.Dump != "" {
 			return s.Errorf("source", "a dump cannot be read anew; run it under another pipeline name")
 		}
 		names, err := logminer.OrderSnapshots(command.Context(), pipeline, patterns)

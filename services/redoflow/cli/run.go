@@ -25,19 +25,27 @@ func newRunCommand(a *app) *cobra.Command {
 		Use:   "run",
 		Short: "Run all configured services in one process",
 		Long: `Runs all configured services in one process, on an embedded broker and registry unless the settings name others.
-With a dump it exits 0 once every sink has everything, and 1 if a table stopped. With a database it runs until SIGTERM.`,
+With a dump it exits 0 once every sink has everything, and 1 if a table stopped. With a database it runs until SIGTERM.
+With --once it polls each table of source.query once, and ends in the same way. The next run goes on from there.`,
 		Example: `  redoflow run -c redoflow.yaml
+  redoflow run -c redoflow.yaml --once
   redoflow run -c redoflow.yaml --listen 127.0.0.1:8080`,
 		Args: cobra.NoArgs,
 	}
 	listen := addListenFlag(command)
+	once := command.Flags().Bool("once", false, "make one pass over the tables of source.query, deliver it, and exit")
 	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
+		if s.Source.Query != nil {
+			s.Source.Query.Once = *once
+		} else if *once && !s.Source.Ends() {
+			return usageError{errors.New("--once needs source.query; LogMiner's capture has no passes")}
+		}
 		ctx, log := command.Context(), a.logger(command)
 		all := process{settings: s, log: log, stages: stream.Stages(s), listen: *listen}
 		if len(s.Kafka.Brokers) == 0 {
 			log.Info("using the embedded broker, which holds its topics in memory and forgets them at exit; set kafka.brokers to keep them")
 		}
-		if s.Source.Dump == "" {
+		if !s.Source.Ends() {
 			return all.runEmbedding(ctx)
 		}
 		return all.runToEnd(ctx, func(_ context.Context, pipeline *stream.Pipeline) error {

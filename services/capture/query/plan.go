@@ -1,0 +1,189 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/suggest"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/capture/publish"
+)
+
+// plan is a table as the source has it now, with what its method needs.
+type plan struct {
+	settings.QueryTable
+	def *table.Definition
+	// stamp and deleted are the places of those columns, or -1.
+	stamp, deleted int
+	// log has the changelog's id as its key, and then the columns of the table's key.
+	log *table.Definition
+}
+
+func setting(name table.Name, key string) string {
+	return fmt.Sprintf("source.query.tables: {%s: {%s}}", name.Quoted(), key)
+}
+
+// define returns a table's columns and key as they would be published.
+func (s *Source) define(ctx context.Context, from session, name table.Name) (*table.Definition, error) {
+	found, err := from.describe(ctx, name)
+	if errors.Is(err, errMissing) {
+		return nil, &table.Fault{
+			Table: name, Cause: "it does not exist, or may no longer be read",
+			Remedy: "restore it or its SELECT grant and run `redoflow retry`, or leave it out with source.exclude",
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	def, fault := publish.Define(s.settings, found)
+	if fault != nil {
+		return nil, fault
+	}
+	if len(def.Key) == 0 && s.options.For(name).Method != settings.MethodReload {
+		return nil, &table.Fault{
+			Table: name, Cause: "it has no key by which its rows could be followed",
+			Remedy: fmt.Sprintf("name one with tables: {%s: {key: [...]}}, or use the method reload", name.Quoted()),
+		}
+	}
+	return def, nil
+}
+
+func (s *Source) plan(ctx context.Context, from session, name table.Name) (p plan, err error) {
+	p = plan{QueryTable: s.options.For(name), stamp: -1, deleted: -1}
+	switch {
+	case p.Method == "":
+		return p, &table.Fault{Table: name, Cause: "it has no method", Remedy: "set source.query.method, or " + setting(name, "method: ...")}
+	case p.Method != settings.MethodReload && !s.settings.HasRowStore():
+		return p, &table.Fault{Table: name, Cause: "the method " + p.Method + " needs the row store", Remedy: "name a MySQL server in source.row_store.dsn, or use the method reload"}
+	}
+	if p.def, err = s.define(ctx, from, name); err != nil {
+		return p, err
+	}
+	if p.DeletedColumn != "" {
+		if p.deleted, err = findColumn(name, p.def, "deleted_column", p.DeletedColumn); err != nil {
+			return p, err
+		}
+	}
+	switch p.Method {
+	case settings.MethodTimestamp:
+		err = p.findStamp()
+	case settings.MethodChangelog:
+		err = p.findLog(ctx, from)
+	}
+	return p, err
+}
+
+// findColumn finds the column of def that a setting of the table called name gives.
+func findColumn(name table.Name, def *table.Definition, key, typed string) (int, error) {
+	if place := publish.Find(def, typed); place >= 0 {
+		return place, nil
+	}
+	cause := fmt.Sprintf("%s is %s, which is no captured column of %s%s", key, value.Quote(typed), def.Name, suggest.DidYouMean(typed, def.ColumnNames()))
+	if typed == "" {
+		cause = "its method needs a " + key
+	}
+	return -1, &table.Fault{Table: name, Cause: cause, Remedy: "set " + setting(name, key+": ...")}
+}
+
+func (p *plan) findStamp() (err error) {
+	if p.stamp, err = findColumn(p.def.Name, p.def, "timestamp_column", p.TimestampColumn); err != nil {
+		return err
+	}
+	if column := p.def.Columns[p.stamp]; column.Type.Kind() != value.KindTime && column.Type.Kind() != value.KindZonedTime {
+		return &table.Fault{Table: p.def.Name, Column: column.Name, Cause: "timestamp_column is a " + column.Type.String() + ", not a date or time", Remedy: "name another column, or use another method"}
+	}
+	return nil
+}
+
+func changelogOf(options settings.QueryTable) table.Name {
+	name, _ := table.ParseName(options.Changelog) // The settings have checked it.
+	return name
+}
+
+func (p *plan) findLog(ctx context.Context, from session) error {
+	name, logName := p.def.Name, changelogOf(p.QueryTable)
+	unfit := func(why string) error {
+		return &table.Fault{
+			Table: name, Cause: fmt.Sprintf("its changelog %s %s", logName, why),
+			Remedy: "have the DBA run what `redoflow triggers " + name.Quoted() + "` prints, or set " + setting(name, "changelog: ..., changelog_id: ..."),
+		}
+	}
+	found, err := from.describe(ctx, logName)
+	if errors.Is(err, errMissing) {
+		return unfit("does not exist, or may not be read")
+	} else if err != nil {
+		return err
+	}
+	id := publish.Find(found, p.ChangelogID)
+	if id < 0 || found.Columns[id].Type.Kind() != value.KindNumber || !slices.Equal(found.Key, []int{id}) {
+		return unfit("does not have a number " + p.ChangelogID + " as its key")
+	}
+	p.log = &table.Definition{Name: logName, Charset: found.Charset, Key: []int{0}, Columns: []table.Column{found.Columns[id]}}
+	for _, place := range p.def.Key {
+		column := p.def.Columns[place]
+		copied := found.Find(column.Name)
+		if copied < 0 || found.Columns[copied].Type.Kind() != column.Type.Kind() {
+			return unfit("lacks the key's column " + column.Name + " of type " + column.Type.String())
+		}
+		p.log.Columns = append(p.log.Columns, found.Columns[copied])
+	}
+	return nil
+}
+
+// isDeleted takes NULL, 0 and the usual words for no as a live row.
+func (p *plan) isDeleted(row table.Row) bool {
+	return p.deleted >= 0 && !slices.Contains([]string{"", "0", "N", "NO", "F", "FALSE"}, strings.ToUpper(strings.TrimSpace(row[p.deleted].String())))
+}
+
+// terms changes whenever rows may differ from the store without the method's noticing.
+func (p *plan) terms() string {
+	newest := slices.MaxFunc(p.def.Columns, func(a, b table.Column) int { return a.ID - b.ID })
+	return fmt.Sprintf("%s %q %q %q %d", p.Method, p.TimestampColumn, p.DeletedColumn, p.Changelog, newest.ID)
+}
+
+// evolve gives a definition that was just read the ids of the one before it, which may be nil. It starts a new generation
+// if the old rows do not fit it. Only the key is NOT NULL, since an added column is empty until its rows have been compared.
+func evolve(old, found *table.Definition, lastID int) (def *table.Definition, newLastID int) {
+	def = found.Clone()
+	switch {
+	case old == nil:
+		def.Generation, old, lastID = 1, &table.Definition{}, 0
+	case fits(old, found):
+		def.Generation = old.Generation
+	default:
+		def.Generation, old, lastID = old.Generation+1, &table.Definition{}, 0
+	}
+	for place := range def.Columns {
+		column := &def.Columns[place]
+		column.NotNull = column.NotNull && slices.Contains(def.Key, place)
+		if was := old.Find(column.Name); was >= 0 {
+			column.ID = old.Columns[was].ID
+		} else {
+			lastID++
+			column.ID = lastID
+		}
+	}
+	return def, lastID
+}
+
+func fits(old, def *table.Definition) bool {
+	sameName := func(a, b int) bool { return old.Columns[a].Name == def.Columns[b].Name }
+	return slices.EqualFunc(old.Key, def.Key, sameName) && !slices.ContainsFunc(def.Columns, func(column table.Column) bool {
+		was := old.Find(column.Name)
+		return was >= 0 && !keepsValues(old.Columns[was].Type, column.Type)
+	})
+}
+
+func keepsValues(old, t value.Type) bool {
+	if t.Base != value.Char && t.Base != value.NChar && old.Length <= t.Length {
+		old.Length = t.Length
+	}
+	if old.Precision != 0 && old.Precision <= t.Precision {
+		old.Precision = t.Precision
+	}
+	return old == t
+}

@@ -1,0 +1,257 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/redoflow/redoflow/libs/control"
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/rowstore"
+)
+
+// state is explained in schemas/polled.avsc. It moves on only after Kafka has the events that it stands for.
+type state struct {
+	Turn          uint64                          `json:"turn"`
+	Epoch         uint64                          `json:"epoch"`
+	Loading       bool                            `json:"loading"`
+	LoadedAt      table.Instant                   `json:"loaded_at"`
+	Resnapshots   int64                           `json:"resnapshots"`
+	Definition    control.JSON[*table.Definition] `json:"definition"`
+	DefinedAt     table.Instant                   `json:"defined_at"`
+	LastColumn    int                             `json:"last_column"`
+	ComparedUnder string                          `json:"compared_under"`
+	PassedAt      table.Instant                   `json:"passed_at"`
+	Newest        table.Instant                   `json:"newest"`
+	SettledID     string                          `json:"settled_id"`
+	RecentID      string                          `json:"recent_id"`
+	RecentAt      table.Instant                   `json:"recent_at"`
+}
+
+var states = control.NewKind[state]("polled", 1)
+
+// poller follows one table for one turn, which ends at its first error.
+type poller struct {
+	*run
+	name   table.Name
+	outage *retry.Outage
+
+	writer *stream.Writer
+	saved  control.Entry[state]
+	state  state
+	// rows is nil for the method reload.
+	rows *rowstore.Table
+	out  outbox
+
+	plan plan
+	// began is the source's clock at the last look, and beganHere this machine's.
+	began, beganHere time.Time
+	// cut is the cut time of the pass's events.
+	cut table.Instant
+}
+
+func (p *poller) serve(ctx context.Context, announced func()) error {
+	if err := p.claim(ctx); err != nil {
+		return err
+	}
+	if err := p.db.with(ctx, func(from session) error { return p.look(ctx, from) }); err != nil {
+		return err
+	}
+	announced()
+	select {
+	case <-p.sealed:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	// A restart does not repeat a pass over all rows before its time.
+	var due table.Instant
+	if p.readsAll() && !p.state.Loading && !p.options.Once && p.state.ComparedUnder == p.plan.terms() {
+		due = min(p.state.PassedAt, p.now()) + millis(p.plan.Every)
+	}
+	for {
+		if err := p.rest(ctx, due); err != nil {
+			return err
+		}
+		if err := p.db.with(ctx, func(from session) error { return p.pass(ctx, from) }); err != nil {
+			return err
+		}
+		p.outage.Note(nil)
+		if err := p.mark(ctx, p.cut+1, p.options.Once); err != nil {
+			return err
+		}
+		if due = table.InstantOf(p.began) + millis(p.plan.Every); p.options.Once {
+			<-ctx.Done()
+			return nil
+		}
+	}
+}
+
+func millis(d time.Duration) table.Instant { return table.Instant(d.Milliseconds()) }
+
+func (p *poller) now() table.Instant { return table.InstantOf(p.began.Add(time.Since(p.beganHere))) }
+
+func (p *poller) readsAll() bool {
+	return p.plan.Method == settings.MethodCompare || p.plan.Method == settings.MethodReload
+}
+
+// claim takes a turn, whose positions come after any that an earlier owner may still write.
+func (p *poller) claim(ctx context.Context) (err error) {
+	if p.saved, err = states.Get(p.target.Pipeline.Store(), p.name.Quoted()); err != nil {
+		return err
+	}
+	p.state = p.saved.Value
+	p.state.Turn++
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	p.writer, err = p.target.Pipeline.OpenWriter(ctx, p.name, p.target.Origin)
+	return err
+}
+
+func (p *poller) save(ctx context.Context) error {
+	if p.state == p.saved.Value {
+		return nil
+	}
+	// The topic's last position must outlive its retention for as long as this state does.
+	if p.writer != nil {
+		if err := p.writer.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	saved, err := states.Swap(ctx, p.target.Pipeline.Store(), p.saved, p.state)
+	if err == nil {
+		p.saved = saved
+	}
+	return err
+}
+
+// look reads the source's clock and the table's definition, and decides whether the table must be loaded anew.
+func (p *poller) look(ctx context.Context, from session) (err error) {
+	if p.began, err = from.now(ctx); err != nil {
+		return err
+	}
+	p.beganHere = time.Now()
+	if p.plan, err = p.Source.plan(ctx, from, p.name); err != nil {
+		return err
+	}
+	if p.rows == nil && p.plan.Method != settings.MethodReload {
+		if p.rows, err = p.store.Open(ctx, p.name, p.writer.Progress()); err != nil {
+			return err
+		}
+	}
+	orders, _, err := p.target.Pipeline.Orders(p.name)
+	if err != nil {
+		return err
+	}
+	if p.cut = max(table.InstantOf(p.began), p.writer.Cut()); p.state.Loading {
+		p.cut = p.state.LoadedAt
+	}
+	isNewTable := p.redefine()
+	awaitsTruncate := p.state.Epoch > p.writer.Last().Epoch
+	if isNewTable || orders.Resnapshot > p.state.Resnapshots || p.rows != nil && !p.rows.IsWhole() && !awaitsTruncate {
+		p.beginLoad()
+		p.state.Resnapshots = orders.Resnapshot
+	}
+	if err := p.save(ctx); err != nil || p.state.Epoch > 1 || !p.state.Loading {
+		return err
+	}
+	return p.writer.Mark(ctx, p.plan.def, p.watermark(p.cut))
+}
+
+// redefine reports whether the rows that were published no longer fit the table.
+func (p *poller) redefine() bool {
+	old := p.state.Definition.Value
+	def, lastColumn := evolve(old, p.plan.def, p.state.LastColumn)
+	if def.Equal(old) {
+		p.plan.def = old
+		return false
+	}
+	p.plan.def, p.state.Definition.Value, p.state.LastColumn, p.state.DefinedAt = def, def, lastColumn, p.cut
+	return old == nil || old.Generation != def.Generation
+}
+
+// beginLoad starts an epoch. One that replaces an unfinished load keeps its cut time, so
+// that no window of files closes, and no hold stands, on half a table.
+func (p *poller) beginLoad() {
+	s := &p.state
+	if last := p.writer.Last().Epoch; s.Epoch <= last {
+		s.Epoch = last + 1
+	}
+	s.Loading, s.LoadedAt = true, p.cut
+}
+
+// rest keeps the watermark moving until a pass is due or ordered. Whatever that pass finds gets a later cut time.
+func (p *poller) rest(ctx context.Context, due table.Instant) error {
+	const betweenMarks = time.Second
+	for now := p.now(); now < due; now = p.now() {
+		orders, changed, err := p.target.Pipeline.Orders(p.name)
+		if err != nil || orders.Resnapshot > p.state.Resnapshots {
+			return err
+		}
+		if err := p.mark(ctx, now, false); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(min(time.Duration(due-now)*time.Millisecond, betweenMarks)):
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+func (p *poller) watermark(cut table.Instant) stream.Watermark {
+	return stream.Watermark{Cut: cut, Since: cut, DefinedAt: p.state.DefinedAt}
+}
+
+func (p *poller) mark(ctx context.Context, cut table.Instant, final bool) error {
+	mark, status := p.watermark(cut), stream.Flowing
+	if mark.Final = final; final {
+		status = stream.Finished
+	}
+	err := p.checkTurn()
+	if err == nil {
+		err = p.writer.Mark(ctx, p.plan.def, mark)
+	}
+	if err == nil {
+		p.target.Pipeline.Report(stream.Status{
+			Stage: stream.Capture, Table: p.name, State: status,
+			Progress: stream.Progress{Position: p.writer.Last(), Cut: p.writer.Cut(), Final: final},
+		})
+	}
+	return err
+}
+
+func (p *poller) checkTurn() error {
+	latest, err := states.Get(p.target.Pipeline.Store(), p.name.Quoted())
+	if err == nil && latest.Version > p.saved.Version {
+		return control.ErrConflict
+	}
+	return err
+}
+
+// pass publishes what has changed since the last.
+func (p *poller) pass(ctx context.Context, from session) error {
+	err := p.look(ctx, from)
+	if err != nil {
+		return err
+	}
+	switch {
+	case p.plan.Method == settings.MethodReload:
+		err = p.reload(ctx, from)
+	case p.state.Loading || p.readsAll() || p.state.ComparedUnder != p.plan.terms():
+		err = p.compare(ctx, from)
+	case p.plan.Method == settings.MethodTimestamp:
+		err = p.pollTimestamps(ctx, from)
+	}
+	if err == nil && p.plan.Method == settings.MethodChangelog {
+		err = p.drainChangelog(ctx, from)
+	}
+	if err != nil {
+		return err
+	}
+	return p.save(ctx)
+}

@@ -1,0 +1,141 @@
+// Package query finds changes by polling Oracle or MySQL with SELECT statements, where the redo cannot be had.
+//
+// A poll is not repeatable, so its events are not what it read but how that differs from the row store, which holds
+// what the topic says. Reading a row twice, in an overlap or after a crash, therefore publishes nothing twice.
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redoflow/redoflow/libs/retry"
+	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/services/capture/publish"
+	"github.com/redoflow/redoflow/services/capture/rowstore"
+)
+
+const (
+	// patience is how long a single pass waits out an outage.
+	patience = 10 * time.Second
+	// leastBetweenLists spares the dictionary when tables are polled often.
+	leastBetweenLists = 5 * time.Second
+)
+
+// Source is the database that source.query names.
+type Source struct {
+	settings *settings.Settings
+	options  *settings.Query
+	db       *database
+	// outage is that of listing the tables.
+	outage retry.Outage
+}
+
+// Open checks the DSN, and does not connect.
+func Open(s *settings.Settings) (*Source, error) {
+	db, err := openDatabase(s)
+	return &Source{settings: s, options: s.Source.Query, db: db}, err
+}
+
+// captured lists the tables that the settings select, less the changelogs of others among them.
+func (s *Source) captured(ctx context.Context) (names []table.Name, err error) {
+	err = s.db.with(ctx, func(from session) (err error) {
+		names, err = from.list(ctx)
+		return err
+	})
+	names = slices.DeleteFunc(names, func(name table.Name) bool { return !s.settings.Source.Captures(name) })
+	changelogs := map[table.Name]bool{}
+	for _, name := range names {
+		if options := s.options.For(name); options.Method == settings.MethodChangelog {
+			changelogs[changelogOf(options)] = true
+		}
+	}
+	slices.SortFunc(names, table.Name.Compare)
+	return slices.DeleteFunc(slices.Compact(names), func(name table.Name) bool { return changelogs[name] }), err
+}
+
+// run is one leader's time.
+type run struct {
+	*Source
+	target publish.Target
+	store  *rowstore.Store
+	// sealed is closed once every table that existed at the start has been announced.
+	sealed chan struct{}
+}
+
+// Run polls until ctx ends. Only the leader may call it, and again after an error that is not retry.Permanent.
+func (s *Source) Run(ctx context.Context, target publish.Target) error {
+	defer s.db.disconnect()
+	names, err := s.captured(ctx)
+	if err = s.judge(&s.outage, err); err != nil {
+		return err
+	}
+	if len(names) == 0 && s.options.Once {
+		return retry.Permanent(errors.New(noTables + ". Fix: " + noTablesFix))
+	} else if len(names) == 0 {
+		target.Log.Warn(noTables, "fix", noTablesFix)
+	}
+	// A table that has gone must stop, and not fall silent.
+	names = append(names, slices.DeleteFunc(target.Pipeline.Tables(stream.Raw), func(name table.Name) bool { return !s.settings.Source.Captures(name) })...)
+	target.Origin = stream.Origin{Source: "a polled " + s.db.kind}
+	r := &run{Source: s, target: target, store: rowstore.New(s.settings, target.Pipeline, target.Log), sealed: make(chan struct{})}
+	defer r.store.Close()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.lead(ctx, group, names) })
+	return group.Wait()
+}
+
+func (r *run) lead(ctx context.Context, group *errgroup.Group, names []table.Name) error {
+	started := map[table.Name]bool{}
+	start := func(names []table.Name) *sync.WaitGroup {
+		announcing := new(sync.WaitGroup)
+		for _, name := range names {
+			if !started[name] {
+				started[name] = true
+				announcing.Add(1)
+				group.Go(func() error { return r.supervise(ctx, name, sync.OnceFunc(announcing.Done)) })
+			}
+		}
+		return announcing
+	}
+	start(names).Wait()
+	if err := r.target.Pipeline.Seal(ctx); err != nil {
+		return err
+	}
+	close(r.sealed)
+	for !r.options.Once && retry.Sleep(ctx, max(r.options.Every, leastBetweenLists)) == nil {
+		if names, err := r.captured(ctx); err == nil { // The tables that run report an outage.
+			start(names)
+		}
+	}
+	return nil
+}
+
+func (r *run) supervise(ctx context.Context, name table.Name, announced func()) error {
+	defer announced()
+	var outage retry.Outage
+	return r.target.Pipeline.Supervise(ctx, stream.Capture, name, func(ctx context.Context) error {
+		p := &poller{run: r, name: name, outage: &outage}
+		err := p.serve(ctx, announced)
+		if table.AsFault(err) != nil {
+			announced()
+			return err
+		}
+		return r.judge(&outage, err)
+	})
+}
+
+// judge makes an outage permanent that a single pass has waited out for long enough.
+func (s *Source) judge(outage *retry.Outage, err error) error {
+	if outage.Note(err); s.options.Once && outage.Length() > patience {
+		return retry.Permanent(fmt.Errorf("gave up after %s: %w", patience, err))
+	}
+	return err
+}
