@@ -30,6 +30,9 @@ type Topic struct {
 	Cleanup Cleanup
 }
 
+// IsNameRefused reports whether Ensure failed over the topic's name. Kafka refuses one that is another topic's but for dots and underscores.
+func IsNameRefused(err error) bool { return errors.Is(err, kafkago.InvalidTopic) }
+
 // Exists reports whether the cluster has the topic.
 func (c *Client) Exists(ctx context.Context, topic string) (bool, error) {
 	known, err := c.metadata(ctx, topic)

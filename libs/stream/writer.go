@@ -54,7 +54,12 @@ func (p *Pipeline) SealOut(ctx context.Context) error { return p.seal(ctx, Out) 
 func (p *Pipeline) openWriter(ctx context.Context, topics Topics, name, source table.Name, origin Origin) (*Writer, error) {
 	w := &Writer{pipeline: p, topics: topics, table: name, topic: topics.Of(p.settings.Name, name), since: func() table.Instant { return 0 }}
 	w.appender, w.status = p.kafka.NewAppender(w.topic), p.entry(w.stage(), name)
-	if err := p.kafka.Ensure(ctx, kafka.Topic{Name: w.topic, Cleanup: kafka.Expire}); err != nil {
+	if err := p.kafka.Ensure(ctx, kafka.Topic{Name: w.topic, Cleanup: kafka.Expire}); kafka.IsNameRefused(err) {
+		return nil, &table.Fault{
+			Table: name, Cause: "Kafka refuses topic " + w.topic + ", as it has one whose name differs only in dots and underscores",
+			Remedy: "capture one of the two tables in a pipeline of another name, or give a target another name in the rules",
+		}
+	} else if err != nil {
 		return nil, err
 	}
 	if err := w.announce(ctx, source, origin); err != nil {
