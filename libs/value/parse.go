@@ -2,11 +2,15 @@ package value
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 )
+
+// ErrImpossibleDate marks text that has the form of a date, and names a day that the calendar lacks.
+var ErrImpossibleDate = errors.New("not a date")
 
 // Parse reads the canonical text of a value of the given kind; empty text is NULL.
 // It also reads the padded forms that Oracle prints, such as "+0001-02" and
@@ -77,7 +81,7 @@ func parseTime(kind Kind, s string) (Value, error) {
 		return Value{}, fmt.Errorf("%s is not a date and time; write it as %s", Quote(s), example)
 	}
 	if err := c.Validate(); err != nil {
-		return Value{}, fmt.Errorf("%s is not a date: %w", Quote(s), err)
+		return Value{}, fmt.Errorf("%s is %w: %w", Quote(s), ErrImpossibleDate, err)
 	}
 	return v, nil
 }

@@ -50,11 +50,7 @@ func (p *parser) convert(t term, to *value.Type) (value.Value, error) {
 	case t.form == formTime && to.Base == value.TimestampLocalTZ:
 		return parseLocalTime(t.text)
 	case t.form == formTime && (kind == value.KindTime || kind == value.KindZonedTime):
-		v, err := value.Parse(kind, t.text)
-		if err != nil {
-			err = fmt.Errorf("%w: %w", errSessionFormat, err)
-		}
-		return v, err
+		return parseTime(kind, t.text)
 	case t.form == formText, t.form == formYearMonth && kind == value.KindYearMonth, t.form == formDaySecond && kind == value.KindDaySecond:
 		return value.Parse(kind, t.text)
 	}
@@ -72,14 +68,23 @@ func timeAs(at time.Time, to *value.Type) value.Value {
 	return value.Time(value.CivilOf(at))
 }
 
+// parseTime blames the session for text of another form, but not for a date such as 0000-00-00, which Oracle can be made to store.
+func parseTime(kind value.Kind, text string) (value.Value, error) {
+	v, err := value.Parse(kind, text)
+	if err != nil && !errors.Is(err, value.ErrImpossibleDate) {
+		err = fmt.Errorf("%w: %w", errSessionFormat, err)
+	}
+	return v, err
+}
+
 // parseLocalTime reads a TIMESTAMP WITH LOCAL TIME ZONE, which is in UTC unless it shows an offset.
 func parseLocalTime(text string) (value.Value, error) {
-	v, err := value.Parse(value.KindTime, text)
-	if err == nil {
-		return v, nil
+	v, err := parseTime(value.KindTime, text)
+	if !errors.Is(err, errSessionFormat) {
+		return v, err
 	}
-	if v, err = value.Parse(value.KindZonedTime, text); err != nil {
-		return v, fmt.Errorf("%w: %w", errSessionFormat, err)
+	if v, err = parseTime(value.KindZonedTime, text); err != nil {
+		return v, err
 	}
 	utc := shift(v.Civil(), -v.OffsetMinutes())
 	return value.Time(utc), utc.Validate()

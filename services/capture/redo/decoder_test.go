@@ -125,6 +125,8 @@ var literals = []struct{ columnType, literal, want string }{
 	{"DATE", "DATE '2026-03-01'", "2026-03-01 00:00:00"},
 	{"DATE", "TO_DATE('-4712-01-01 00:00:00', 'SYYYY-MM-DD HH24:MI:SS')", "-4712-01-01 00:00:00"},
 	{"DATE", "TO_DATE('2026-02-30 00:00:00', 'YYYY-MM-DD HH24:MI:SS')", "error: column V"},
+	{"DATE", "TO_DATE('0000-00-00 00:00:00', 'YYYY-MM-DD HH24:MI:SS')", "error: on_error to dead-letter"},
+	{"TIMESTAMP WITH LOCAL TIME ZONE", "TO_TIMESTAMP_TZ('2026-02-30 00:00:00.')", "error: on_error to dead-letter"},
 	{"DATE", "TO_DATE('2026-03-01', 'YYYY-MM-DD')", "error: NLS_DATE_FORMAT"},
 	{"TIMESTAMP", "TO_TIMESTAMP('01-MAR-26 08.00.00 AM')", "error: NLS_DATE_FORMAT"},
 	{"TIMESTAMP", "LOCALTIMESTAMP", "2026-03-01 08:00:00"},
