@@ -97,6 +97,9 @@ func TestSnapshotFiles(t *testing.T) {
 		{"V VARCHAR2(9)", "A.T.csv", "V\na\n\nb\n", "A.T.csv:3: the blank line may be a row"},
 		{"ID NUMBER, NAME DATE", "A.T.csv", "ID,NAMW\n", "did you mean NAME"},
 		{"ID NUMBER, V DATE", "A.T.csv", "ID\n1\n", "A.T.csv:1: the header lacks the column V"},
+		{"ID NUMBER", "A.T.csv.gz", "ID\n", "A.T.csv.gz would not be read; save it as plain CSV named A.T.csv"},
+		{"ID NUMBER", "a.t", "ID\n", "a.t would not be read"},
+		{"ID NUMBER", "README.txt", "ID\n", "[]"},
 		{"ID NUMBER", "A.TT.csv", "ID\n", "did you mean A.T"},
 	} {
 		dir := folder(t, "schema.sql", "CREATE TABLE A.T ("+c.columns+");", "redo.csv", header, "snapshot/"+c.file, c.text)

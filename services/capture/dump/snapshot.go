@@ -24,7 +24,7 @@ type snapshotFile struct {
 	table table.Name
 }
 
-// snapshotFiles refuses a file that would be captured and fits no table, as its rows would be lost.
+// snapshotFiles refuses a file whose rows would be lost: a CSV that fits no table, or a table's only file if that is no CSV.
 func (d *Dump) snapshotFiles() ([]snapshotFile, error) {
 	folder := filepath.Join(d.dir, "snapshot")
 	entries, err := os.ReadDir(folder)
@@ -37,10 +37,12 @@ func (d *Dump) snapshotFiles() ([]snapshotFile, error) {
 		names[i] = t.Name.String()
 	}
 	var files []snapshotFile
+	var others []string
 	taken := map[int]string{}
 	for _, entry := range entries {
 		extension := filepath.Ext(entry.Name())
 		if !strings.EqualFold(extension, ".csv") || strings.HasPrefix(entry.Name(), ".") {
+			others = append(others, entry.Name())
 			continue
 		}
 		file, stem := snapshotFile{path: filepath.Join(folder, entry.Name())}, strings.TrimSuffix(entry.Name(), extension)
@@ -57,6 +59,14 @@ func (d *Dump) snapshotFiles() ([]snapshotFile, error) {
 			return nil, fmt.Errorf("%s: schema.sql has no table %s; name the file OWNER.TABLE.csv%s", file.path, value.Quote(stem), suggest.DidYouMean(stem, names))
 		}
 		files = append(files, file)
+	}
+	for _, other := range others {
+		isFor := func(name string) bool {
+			return strings.HasPrefix(strings.ToUpper(other)+".", strings.ToUpper(name)+".")
+		}
+		if at := slices.IndexFunc(names, isFor); at >= 0 && taken[at] == "" {
+			return nil, fmt.Errorf("%s would not be read; save it as plain CSV named %s.csv, or move it away", filepath.Join(folder, other), names[at])
+		}
 	}
 	return files, nil
 }
