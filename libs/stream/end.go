@@ -20,6 +20,10 @@ func (b *board) expect(stage Stage, routes func() []route) {
 	b.expected[stage] = routes
 }
 
+// EndSource says that capture has read all of a source that ends, and has reported each table Finished or Stopped.
+// Until then AwaitEnd waits, since the source may yet create a table or prove unreadable.
+func (p *Pipeline) EndSource() { p.board.sourceEnded.Store(true) }
+
 // AwaitEnd returns when the stages, which all run in this process, have done what they can with a source
 // that ends. It returns the faults of the tables that stopped, or an error if an outage outlasts patience.
 func (p *Pipeline) AwaitEnd(ctx context.Context, stages []Stage, patience time.Duration) ([]*table.Fault, error) {
@@ -30,6 +34,8 @@ func (p *Pipeline) AwaitEnd(ctx context.Context, stages []Stage, patience time.D
 		if outage := p.Outage(); outage.Length() > patience {
 			return nil, outage.Err
 		}
+		// The statuses are read second, so that they hold each stop that counted towards the end.
+		ended, stuck := p.progressOf(stages)
 		var faults []*table.Fault
 		var lastChange time.Time
 		for _, status := range p.Local() {
@@ -45,7 +51,6 @@ func (p *Pipeline) AwaitEnd(ctx context.Context, stages []Stage, patience time.D
 		}
 		// What waits for a stopped table never finishes, so there a quiet spell has to do.
 		const quietSpell = time.Second
-		ended, stuck := p.progressOf(stages)
 		if ended && (!stuck || (len(faults) > 0 && time.Since(lastChange) > quietSpell)) {
 			return faults, nil
 		}
@@ -54,8 +59,11 @@ func (p *Pipeline) AwaitEnd(ctx context.Context, stages []Stage, patience time.D
 
 // progressOf reports whether nothing is left to do but what waits for a stopped table, and whether there is one.
 func (p *Pipeline) progressOf(stages []Stage) (ended, stuck bool) {
+	if !p.board.sourceEnded.Load() {
+		return false, false
+	}
 	p.board.mu.Lock()
-	sealed, expected := p.board.sealed, maps.Clone(p.board.expected)
+	expected := maps.Clone(p.board.expected)
 	p.board.mu.Unlock()
 	// cutOff holds each topic that this run fills, and whether a stop upstream keeps it from its end.
 	cutOff := map[string]bool{}
@@ -94,7 +102,7 @@ func (p *Pipeline) progressOf(stages []Stage) (ended, stuck bool) {
 			}
 		}
 	}
-	return sealed, stuck
+	return true, stuck
 }
 
 // standing returns a table's state at a stage, and whether that has passed the latest watermark of its topic.

@@ -164,7 +164,6 @@ func (p *Pipeline) Seal(ctx context.Context) error {
 	if err := p.retire(ctx, Raw, func(name, _ table.Name) bool { return p.settings.Source.Captures(name) }); err != nil {
 		return err
 	}
-	defer p.board.seal()
 	return p.seal(ctx, Raw)
 }
 

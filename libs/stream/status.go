@@ -71,13 +71,8 @@ type board struct {
 	entries map[string]*statusEntry
 	// expected gives, for each stage that reads feeds, the tables that it must finish.
 	expected map[Stage]func() []route
-	sealed   bool
-}
-
-func (b *board) seal() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.sealed = true
+	// sourceEnded says that capture has reported on every table that it will ever have.
+	sourceEnded atomic.Bool
 }
 
 func (b *board) list() []*statusEntry {

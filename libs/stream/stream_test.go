@@ -205,6 +205,7 @@ func TestDeriveFeedsEachTargetThroughOutages(t *testing.T) {
 		f.check(f.Seal(f.within()))
 		f.finish(w)
 		f.Report(stream.Status{Stage: stream.Capture, Table: customers, State: stream.Finished})
+		f.EndSource()
 		var outages atomic.Int64
 		streamtest.Run(f.T, func(ctx context.Context) error {
 			targets := func(source table.Name) []table.Name { return []table.Name{source, renamed} }
@@ -300,4 +301,12 @@ func TestProgressOfANewerReleaseIsRefused(t *testing.T) {
 	if err := new(stream.Progress).UnmarshalText([]byte("2 anything")); err == nil || !strings.Contains(err.Error(), "upgrade redoflow") {
 		t.Fatal(err)
 	}
+}
+
+func TestATopicNameThatKafkaTakesForAnotherStopsItsTableAlone(t *testing.T) {
+	onEachBroker(t, "", func(f *fixture) {
+		streamtest.Writer(f.T, f.Pipeline, stream.Raw, table.Name{Owner: "CRM_OLD", Table: "ORDERS"})
+		_, err := f.OpenWriter(f.within(), table.Name{Owner: "CRM", Table: "OLD_ORDERS"}, stream.Origin{})
+		f.wantFault(err, "CRM.OLD_ORDERS", "dots and underscores", "another name")
+	})
 }

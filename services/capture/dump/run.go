@@ -3,6 +3,7 @@ package dump
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -57,9 +58,6 @@ func (d *Dump) run(ctx context.Context, target publish.Target) (stopped []table.
 	if target.Origin.Source, err = d.identity(files); err != nil {
 		return nil, err
 	}
-	if len(d.catalog.Tables()) == 0 {
-		d.log.Warn("the dump starts with no table to capture", "schema", d.schemaPath())
-	}
 	faults, err := d.publishSnapshots(ctx, target, files, start)
 	if err != nil {
 		return nil, err
@@ -93,6 +91,9 @@ func (d *Dump) run(ctx context.Context, target publish.Target) (stopped []table.
 	})
 	if err != nil {
 		return nil, err
+	}
+	if len(stopped) == 0 && publisher.IsEmpty() {
+		return nil, fmt.Errorf("the dump has no table to capture; correct source.tables and source.exclude, or add a CREATE TABLE to %s", d.schemaPath())
 	}
 	publisher.Reach(reached)
 	if err := publisher.Finish(ctx); err != nil {

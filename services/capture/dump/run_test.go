@@ -268,3 +268,13 @@ func TestInspectionFindsDefinitionsSamplesAndFaults(t *testing.T) {
 	same(t, "2 map[A.T:[[1 a] [2 b]] A.U:[[7 u]]] 1", fmt.Sprint(len(found.Tables), found.Samples, len(found.Findings)))
 	same(t, "column F: values of type BFILE cannot be captured", found.Findings[0].Problem)
 }
+
+func TestADroppedTableThatReturnsWithRowsStopsUnlessIgnored(t *testing.T) {
+	for _, sql := range []string{"create table t as select * from u", "flashback table t to before drop"} {
+		h := new(history).ddl("T", "drop table t").ddl("T", sql).insert("T", 1, 1, "a").commit()
+		c := newCapture(t, "schema.sql", schema, "redo.csv", h.csv())
+		c.run(tableT).wantFault(tableT, "redo.csv:4:", "on_unlogged_change")
+		c.Settings.Tables["A.*"] = settings.Table{OnUnloggedChange: settings.Ignore}
+		c.run()
+	}
+}

@@ -79,7 +79,8 @@ func (p *Publisher) redefine(o *outlet) {
 
 // arrive follows an effect on a table that is new, or was dropped.
 func (p *Publisher) arrive(ctx context.Context, step *redo.Step, effect ddl.Effect, name table.Name) error {
-	isDefined := p.catalog.Table(name) != nil
+	// With no patterns, a dump's tables are those that it defines, or did before a drop.
+	isDefined, isWanted := p.catalog.Table(name) != nil, len(p.target.Settings.Source.Tables) > 0 || p.outlets[name] != nil
 	switch {
 	case effect.Kind == ddl.Created, effect.Kind == ddl.Renamed && isDefined && p.policy(name) == settings.Ignore:
 		if o := p.outlets[name]; o != nil {
@@ -91,7 +92,7 @@ func (p *Publisher) arrive(ctx context.Context, step *redo.Step, effect ddl.Effe
 		}
 		return p.Open(ctx, Table{Name: name, Since: p.cut, DefinedAt: p.cut})
 	case effect.Kind == ddl.Renamed && name != effect.NewName:
-	case !isDefined && len(p.target.Settings.Source.Tables) == 0 && p.target.File != "":
+	case !isDefined && p.target.File != "" && (!isWanted || p.policy(name) == settings.Ignore):
 		p.target.Log.Warn("table is left out, as the dump does not define it", "table", name.String(), "cause", Explain(effect))
 	case effect.Kind == ddl.Renamed, effect.Kind == ddl.RowsChanged, effect.Kind == ddl.NotUnderstood:
 		p.stop(Stop{Table: name, Fault: p.unloggedFault(name, step, effect), WantsSnapshot: p.target.File == ""})

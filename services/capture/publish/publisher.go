@@ -226,6 +226,9 @@ func (p *Publisher) Tables() []Table {
 	return tables
 }
 
+// IsEmpty reports whether no table is open or has stopped.
+func (p *Publisher) IsEmpty() bool { return len(p.outlets)+len(p.halted) == 0 }
+
 // Stops returns the tables that have stopped since the last call. After Flush none is missing.
 func (p *Publisher) Stops() []Stop {
 	stops := p.stops

@@ -110,7 +110,13 @@ func (p *Publisher) Send(ctx context.Context) error { return p.send(ctx, queued)
 func (p *Publisher) Flush(ctx context.Context) error { return p.send(ctx, durable) }
 
 // Finish is Flush for a source that has ended.
-func (p *Publisher) Finish(ctx context.Context) error { return p.send(ctx, final) }
+func (p *Publisher) Finish(ctx context.Context) error {
+	err := p.send(ctx, final)
+	if err == nil {
+		p.target.Pipeline.EndSource()
+	}
+	return err
+}
 
 func (p *Publisher) send(ctx context.Context, how watermarks) error {
 	if err := p.collect(); err != nil {

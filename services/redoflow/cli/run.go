@@ -75,21 +75,19 @@ func (p process) runToEnd(ctx context.Context, then func(context.Context, *strea
 			return err
 		}
 	}
-	ended := false
+	var complete bool
 	p.until = func(ctx context.Context, pipeline *stream.Pipeline) error {
 		faults, err := pipeline.AwaitEnd(ctx, p.stages, patience)
-		if ended = err == nil; !ended {
-			return err
-		}
 		for _, fault := range faults {
 			err = errors.Join(err, fmt.Errorf("stopped: %w", fault))
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = then(ctx, pipeline)
 		}
-		return then(ctx, pipeline)
+		complete = err == nil
+		return err
 	}
-	if err := p.runEmbedding(ctx); err != nil || ended {
+	if err := p.runEmbedding(ctx); err != nil || complete {
 		return err
 	}
 	return errors.New("interrupted before every sink had everything; run it again to go on")
