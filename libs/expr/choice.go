@@ -32,11 +32,11 @@ func (c call) unify(t value.Type, nodes ...node) (value.Type, []node) {
 	return merged, converted
 }
 
-// likeFirst converts nodes to the type of the first that has one, or among numbers to the highest. Text is never CHAR.
+// likeFirst converts nodes to the type of the first that has one. Text is never CHAR.
 func (c call) likeFirst(nodes ...node) (value.Type, []node) {
 	t := nullType
 	for _, n := range nodes {
-		if t == nullType || familyOf(t) == numbers && n.family() == numbers {
+		if t == nullType {
 			t = c.merge(t, n.typ)
 		}
 	}

@@ -57,9 +57,6 @@ func Check(text string, lookups map[string]*Lookup) error {
 	return err
 }
 
-// Plain returns the ASCII character that a Chinese keyboard or a word processor turned into r, or r itself.
-func Plain(r rune) rune { return syntax.Plain(r) }
-
 func (c *compiler) run(text string, finish func(call) node) (*Expr, error) {
 	tree, err := syntax.Parse(text)
 	if err != nil {

@@ -19,10 +19,10 @@ var numberFunctions = map[string]function{
 	"LOG":    {2, 2, numeric{decimal.Log, func(base, n float64) float64 { return math.Log(n) / math.Log(base) }}.inDouble},
 	"MOD":    {2, 2, func(c call) node { return numeric{decimal.Mod, floatMod}.in(c.numericType(), c) }},
 	"POWER":  {2, 2, numeric{decimal.Power, math.Pow}.inDouble},
-	"ROUND":  {1, 2, rounding(decimal.HalfAwayFromZero, math.RoundToEven, calendar.Unit.Round)},
+	"ROUND":  {1, 2, rounding(decimal.HalfAwayFromZero, decimal.HalfToEven, math.RoundToEven, calendar.Unit.Round)},
 	"SIGN":   {1, 1, signOf},
 	"SQRT":   {1, 1, ofOwnType(decimal.Sqrt, math.Sqrt)},
-	"TRUNC":  {1, 2, rounding(decimal.TowardZero, math.Trunc, calendar.Unit.Trunc)},
+	"TRUNC":  {1, 2, rounding(decimal.TowardZero, decimal.TowardZero, math.Trunc, calendar.Unit.Trunc)},
 }
 
 func (c call) ofNumber(t value.Type, exact unaryFunc, binary func(float64) float64) node {
@@ -76,13 +76,17 @@ func signOf(c call) node {
 }
 
 // rounding is ROUND or TRUNC, of a number or of a date. With a scale, a binary float becomes a NUMBER first.
-func rounding(way decimal.Rounding, binary func(float64) float64, ofDate dateRounding) func(call) node {
+func rounding(way, binaryWay decimal.Rounding, binary func(float64) float64, ofDate dateRounding) func(call) node {
 	return func(c call) node {
 		switch f := c.args[0].family(); {
 		case f == datetimes || f == untyped && len(c.args) == 2 && namesUnit(c.args[1]):
 			return roundDate(c, ofDate)
 		case len(c.args) == 1:
 			return c.ofNumber(c.numericType(), whole(way), binary)
+		}
+		way := way
+		if c.args[0].family() == numbers && higher(value.Number, c.args[0].typ.Base) != value.Number {
+			way = binaryWay
 		}
 		return c.binary(numberType, c.number(0), c.number(1), func(v, scale value.Value) (value.Value, error) {
 			return decimal.Round(v, decimal.Int(scale), way)

@@ -12,13 +12,18 @@ type Rounding uint8
 // The ways to round.
 const (
 	HalfAwayFromZero Rounding = iota
+	HalfToEven
 	TowardZero
 	Ceiling
 	Floor
 )
 
-// grows reports whether a number of that sign gains a unit, given how its dropped part, which is not zero, compares with half of one.
-func (r Rounding) grows(sign, againstHalf int64) bool {
+// grows reports whether a number of that sign gains a unit, given how its dropped part, which is not zero,
+// compares with half of one, and whether its kept part is odd.
+func (r Rounding) grows(sign, againstHalf int64, odd bool) bool {
+	if r == HalfToEven {
+		return againstHalf > 0 || againstHalf == 0 && odd
+	}
 	return r == HalfAwayFromZero && againstHalf >= 0 || r == Ceiling && sign > 0 || r == Floor && sign < 0
 }
 
@@ -31,7 +36,7 @@ func Round(v value.Value, scale int, rounding Rounding) (value.Value, error) {
 	if small && scale >= 0 && own-scale < len(powersOfTen) {
 		unit := powersOfTen[own-scale]
 		kept, dropped := coefficient/unit, coefficient%unit
-		if sign := int64(Sign(v)); rounding.grows(sign, 2*dropped*sign-unit) {
+		if sign := int64(Sign(v)); rounding.grows(sign, 2*dropped*sign-unit, kept%2 != 0) {
 			kept += sign
 		}
 		return value.Decimal(kept, scale), nil
@@ -43,7 +48,7 @@ func roundWide(v value.Value, scale int, rounding Rounding) (value.Value, error)
 	var d, kept, dropped apd.Decimal
 	v.SetDecimal(&d).Exponent += int32(scale)
 	d.Modf(&kept, &dropped)
-	if !dropped.IsZero() && rounding.grows(int64(d.Sign()), int64(dropped.Abs(&dropped).Cmp(apd.New(5, -1)))) {
+	if !dropped.IsZero() && rounding.grows(int64(d.Sign()), int64(dropped.Abs(&dropped).Cmp(apd.New(5, -1))), kept.Coeff.Bit(0) == 1) {
 		if _, err := exact.Add(&kept, &kept, apd.New(int64(d.Sign()), 0)); err != nil {
 			return value.Null(), errOverflow
 		}
