@@ -25,6 +25,9 @@ func (p *parser) word(word token) *Node {
 	switch beforeText := p.next().kind == stringToken; {
 	case word.is("NULL"):
 		return operation(Null, word)
+	case word.is("WHERE"):
+		p.fail(Errorf(word.offset, "leave out WHERE; a filter is the condition alone, and the rows for which it is TRUE are left out"))
+		return &Node{}
 	case word.is("CASE"):
 		return p.choice(word)
 	case word.is("DATE") && beforeText:

@@ -73,8 +73,10 @@ var reserved = []string{"AND", "OR", "NOT", "IS", "IN", "BETWEEN", "LIKE", "THEN
 func (p *parser) expected(what string) {
 	found, hint := p.next(), ""
 	switch {
-	case found.is("="):
+	case found.is("=") && what == "a value":
 		hint = "; a single = compares"
+	case found.is("=", "<>", "<", "<=", ">", ">=") && what != "a value":
+		hint = "; join comparisons with AND or OR"
 	case found.is("SELECT"):
 		hint = "; a query belongs in a lookup, read with SUBSTITUTE"
 	case found.is("AS"):

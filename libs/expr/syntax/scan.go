@@ -180,7 +180,8 @@ func (s *scanner) token() (token, *Error) {
 var foreignSymbols = map[rune]string{
 	'&': "; write AND", '|': "; write || to join text, or OR", '!': "; write NOT, or != to compare",
 	'%': "; write MOD(a, b) for a remainder", '^': "; write POWER(a, b)", ';': "; leave it out",
-	'`': "; put a name in double quotes",
+	'`': "; put a name in double quotes", '#': "; a comment needs a line of its own",
+	'[': "; group with ( and ), and write a filter without brackets",
 }
 
 // quoted reads up to the closing quote. Only a plain quote closes what a plain one opened, so curly ones may be content.
