@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/redoflow/redoflow/libs/expr/decimal"
+	"github.com/redoflow/redoflow/libs/expr/syntax"
 	"github.com/redoflow/redoflow/libs/suggest"
 	"github.com/redoflow/redoflow/libs/value"
 )
@@ -79,15 +80,15 @@ func lookupKey(v value.Value) value.Value {
 	return value.Text(v.String())
 }
 
-// These read a text key in another type, and give NULL if it is not of that type.
+// These read a text key in another type, and give NULL if it is not of that type. Full-width digits count as digits.
 
 func numberKey(text string) value.Value {
-	v, _ := decimal.Parse(text)
+	v, _ := decimal.Parse(strings.Map(syntax.Plain, text))
 	return v
 }
 
 func dateKey(text string) value.Value {
-	v, _ := timestampReader.Read(text, time.Time{})
+	v, _ := timestampReader.Read(strings.Map(syntax.Plain, text), time.Time{})
 	return v
 }
 

@@ -42,8 +42,8 @@ func (f *File) Check(sources []*table.Definition) Findings {
 func (f *File) CheckNames(captured []table.Name) Findings {
 	found := Findings{Mistakes: slices.Clone(f.mistakes), Warnings: slices.Clone(f.warnings)}
 	for _, l := range f.lookups {
-		if l.reversed.Load() {
-			found.Warnings.add(l.at, "the file of this lookup has the query's columns in the other order, and its first column is the key; swap them if that is not meant")
+		if warnings := l.warnings.Load(); warnings != nil {
+			found.Warnings = append(found.Warnings, *warnings...)
 		}
 	}
 	exists := map[table.Name]bool{}

@@ -199,8 +199,12 @@ func (c *compilation) addFilters() {
 			continue
 		}
 		c.plan.filters = append(c.plan.filters, filter{e, text, isUnstable(e)})
-		if isUnstable(e) {
-			c.warnings.add(text, "this filter uses the clock or a lookup, so its answer for a row can change while the row does not; the target follows only when the row next changes, and deletes are always passed on")
+		switch {
+		case !isUnstable(e):
+		case len(c.plan.Target.Key) == 0:
+			c.warnings.add(text, "this filter uses the clock or a lookup, so deletes are passed on even for rows that it leaves out, and without a key the mirror stops at the first of them; name a key with DT_KEY=A,B")
+		default:
+			c.warnings.add(text, "this filter uses the clock or a lookup, so its answer for a row can change while the row does not; the target follows only when the row next changes, and deletes are passed on even for rows that it leaves out")
 		}
 	}
 }

@@ -120,6 +120,13 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestAClockFilterOnAKeylessTargetWarnsOfTheMirror(t *testing.T) {
+	found := check(t, peopleRule("COL_MAP_1=ID:", "ROW_FILTER_1=SYSDATE > DATE '2030-01-01'"))
+	if got := places(found.Warnings); !strings.Contains(got, "without a key the mirror stops") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestTargetsFollowTheListOfRules(t *testing.T) {
 	file := load(t, peopleRule("DT_TNAME=b", "[RULES]", "RULES=Q, P,", "[Q]", "DS_OWNER=app", "DS_TNAME=people", `DT_OWNER="Dw, 1"`, "DT_TNAME="))
 	other := table.Name{Owner: "APP", Table: "OTHER"}

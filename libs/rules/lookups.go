@@ -13,6 +13,7 @@ import (
 	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/rules/lookup"
 	"github.com/redoflow/redoflow/libs/settings"
+	"github.com/redoflow/redoflow/libs/value"
 )
 
 // declaredLookup is a name in MAP_NAMES.
@@ -21,8 +22,8 @@ type declaredLookup struct {
 	query   string // not run, and perhaps empty, if the settings name a file
 	at      span   // the query, or else the name
 	content atomic.Uint64
-	// reversed says that its file has the query's two columns in the other order.
-	reversed atomic.Bool
+	// warnings are about its file, as last loaded.
+	warnings atomic.Pointer[Mistakes]
 }
 
 var twoColumns = regexp.MustCompile(`(?i)^select\s+([^\s,]+)\s*,\s*([^\s,]+)\s+from\b`)
@@ -30,6 +31,16 @@ var twoColumns = regexp.MustCompile(`(?i)^select\s+([^\s,]+)\s*,\s*([^\s,]+)\s+f
 func (l *declaredLookup) isReversedBy(header string) bool {
 	columns := twoColumns.FindStringSubmatch(l.query)
 	return columns != nil && !strings.EqualFold(columns[1], columns[2]) && strings.EqualFold(header, columns[2]+","+columns[1])
+}
+
+func (l *declaredLookup) doubts(rows *lookup.Rows) (warnings Mistakes) {
+	if l.isReversedBy(rows.Header) {
+		warnings.add(l.at, "the file of this lookup has the query's columns in the other order, and its first column is the key; swap them if that is not meant")
+	}
+	if rows.WideKey != "" {
+		warnings.add(l.at, "the key %s in the file of this lookup has a full-width digit, so text with a plain one does not find it; retype it if that is not meant", value.Quote(rows.WideKey))
+	}
+	return warnings
 }
 
 // LoadLookups reads every lookup from where the settings say, and returns the names of those whose content differs
@@ -50,7 +61,7 @@ func (f *File) LoadLookups(ctx context.Context, s *settings.Settings) (changed [
 			failures = append(failures, fmt.Errorf("%s: lookup %s: %w", l.at.place(), l.name, err))
 			continue
 		}
-		l.reversed.Store(l.isReversedBy(rows.Header))
+		l.warnings.Store(new(l.doubts(rows)))
 		if l.content.Swap(rows.Digest) != rows.Digest {
 			f.entries[l.name].Swap(&rows.Entries)
 			changed = append(changed, l.name)

@@ -37,6 +37,7 @@ func TestLookupFilesAsPeopleSaveThem(t *testing.T) {
 		"K,V\r1,一\r2,\"a, b\"\r3,\r",
 		"sep=;\nK;V\n1;一\n2;a, b\n3;\n",
 		"K\tV\n1\t一\n2\ta, b\n3\t\n",
+		"K,V\n１,一\n２,\"a, b\"\n３,\n",
 		"键，值\n1，一\n2，a, b\n3，\n",
 		"Codes,,\n# made by hand, in March\n\n,,\nK,V,\n1,一,\n,,\n2,\"a, b\",\n  \n3,,\n",
 		"K , V\n 1 , 一 \n2, \"a, b\"\n3 , \n",
@@ -61,6 +62,7 @@ func TestLookupMistakes(t *testing.T) {
 		{withCodes, "K,V\n1;a", "codes.csv:2: a row needs two cells"},
 		{withCodes, "K,V\n1,a\n2,\"b\n3,c", "codes.csv:3: extraneous or missing"},
 		{withCodes, "1,a\n2,b", "codes.csv:1: this looks like a row"},
+		{withCodes, "１,a\n2,b", "codes.csv:1: this looks like a row"},
 		{withCodes, "", "found no header"},
 		{withCodes, "K,V\n1,\xd2\xbb\xb6\xfe", "`encoding` setting"},
 		{"lookups: {files: {codes: codes.csv}, max_size: 200}", "K,V\n1,a\n2,b", "raise lookups.max_size"},
@@ -79,16 +81,16 @@ func TestLookupMistakes(t *testing.T) {
 	}
 }
 
-func TestAFileWithTheQuerysColumnsReversedGetsAWarning(t *testing.T) {
+func TestReversedColumnsAndFullWidthKeysGetAWarning(t *testing.T) {
 	p := newProject(t, withCodes)
-	for header, want := range map[string]int{"A,B": 0, "B; A": 1, "KEY,VALUE": 0} {
-		p.write(t, "codes.csv", header)
+	for content, want := range map[string]int{"A,B": 0, "B; A": 1, "KEY,VALUE": 0, "A,B\nx１,a\n２,b": 1, "A,B\n1,１": 0} {
+		p.write(t, "codes.csv", content)
 		file, err := p.load(t, peopleRule())
 		must(t, err)
 		_, err = file.LoadLookups(t.Context(), p.settings)
 		must(t, err)
 		if warnings := file.CheckNames([]table.Name{people}).Warnings; len(warnings) != want {
-			t.Errorf("%s: got %s", header, places(warnings))
+			t.Errorf("%s: got %s", content, places(warnings))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/redoflow/redoflow/libs/charset"
+	"github.com/redoflow/redoflow/libs/expr/syntax"
 	"github.com/redoflow/redoflow/libs/value"
 )
 
@@ -78,6 +79,9 @@ func (d dialect) add(cells []string, rows *Rows) error {
 	case d.spaced:
 		cells[0], cells[1] = strings.TrimSpace(cells[0]), strings.TrimSpace(cells[1])
 	}
+	if rows.WideKey == "" && strings.ContainsAny(cells[0], "０１２３４５６７８９") {
+		rows.WideKey = cells[0]
+	}
 	return rows.add(value.Text(cells[0]), value.Text(cells[1]))
 }
 
@@ -104,7 +108,7 @@ func findHeader(text string) (d dialect, line int, body string, err error) {
 		if len(names) < 2 {
 			continue
 		}
-		if _, err := value.ParseNumber(strings.TrimSpace(names[0])); err == nil {
+		if _, err := value.ParseNumber(strings.TrimSpace(strings.Map(syntax.Plain, names[0]))); err == nil {
 			return d, line, "", errors.New("this looks like a row, where the header belongs; put a line such as KEY,VALUE above it")
 		}
 		d.header = strings.TrimSpace(names[0]) + "," + strings.TrimSpace(names[1])

@@ -22,6 +22,8 @@ type Rows struct {
 	Digest uint64
 	// Header names the columns of a file, with a comma between.
 	Header string
+	// WideKey is the first key of a file that holds a full-width digit.
+	WideKey string
 
 	size, limit settings.Size
 	scratch     []byte
