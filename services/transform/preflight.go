@@ -17,7 +17,6 @@ func (t *service) preflight(ctx context.Context) error {
 	if err := t.pipeline.Store().Sync(ctx); err != nil {
 		return err
 	}
-	t.warnOfOrphans()
 	if len(t.rules.Sources()) > 0 {
 		if err := t.awaitTables(ctx); err != nil {
 			return err
@@ -30,6 +29,9 @@ func (t *service) preflight(ctx context.Context) error {
 			continue
 		}
 		for _, target := range t.rules.Targets(source) {
+			if t.rules.Source(target) != source {
+				continue // Two rules with one target are a mistake already.
+			}
 			err := t.checkRule(ctx, source, target)
 			if mistakes, ok := errors.AsType[rules.Mistakes](err); ok {
 				found.Mistakes = append(found.Mistakes, mistakes...)
@@ -41,10 +43,22 @@ func (t *service) preflight(ctx context.Context) error {
 	if len(found.Mistakes) > 0 {
 		return retry.Permanent(found.Mistakes)
 	}
+	t.warnOfOrphans()
 	for _, warning := range found.Warnings {
 		t.log.Warn(warning.Message, "at", warning.Place())
 	}
 	return nil
+}
+
+// allMistakes is for a start that has already failed. It returns every mistake in the file,
+// or only the known ones if capture does not name its tables soon.
+func (t *service) allMistakes(ctx context.Context, known error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if all, found := errors.AsType[rules.Mistakes](t.preflight(ctx)); found {
+		return all
+	}
+	return known
 }
 
 func (t *service) awaitTables(ctx context.Context) error {

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -20,19 +21,26 @@ type service struct {
 	log      *slog.Logger
 }
 
-func newService(s *settings.Settings, file *rules.File, pipeline *stream.Pipeline, log *slog.Logger) stream.Service {
+func newService(s *settings.Settings, pipeline *stream.Pipeline, log *slog.Logger) (stream.Service, error) {
+	file, mistakes := rules.Load(s)
+	if file == nil {
+		return stream.Service{}, mistakes
+	}
 	t := &service{s, file, pipeline, log.With("stage", stream.Transform)}
 	return stream.Service{Stage: stream.Transform, Run: func(ctx context.Context) error {
+		if mistakes != nil {
+			return errors.Join(t.allMistakes(ctx, mistakes), t.lookupMistakes(ctx))
+		}
 		if err := t.run(ctx); ctx.Err() == nil {
 			return err
 		}
 		return nil
-	}}
+	}}, nil
 }
 
 func (t *service) run(ctx context.Context) error {
 	if err := t.outlast(ctx, "cannot load the lookups", t.loadLookups); err != nil {
-		return err
+		return errors.Join(t.allMistakes(ctx, nil), err)
 	}
 	if err := t.outlast(ctx, "cannot check the rules", t.preflight); err != nil {
 		return err
@@ -44,8 +52,8 @@ func (t *service) run(ctx context.Context) error {
 	return group.Wait()
 }
 
-// patienceWithDump is how long a run that is meant to end waits for a server.
-const patienceWithDump = 10 * time.Second
+// patience is how long a run that is meant to end, or sure to fail, waits for a server.
+const patience = 10 * time.Second
 
 // outlast repeats a step through an outage.
 func (t *service) outlast(ctx context.Context, complaint string, step func(context.Context) error) error {
@@ -59,7 +67,7 @@ func (t *service) outlast(ctx context.Context, complaint string, step func(conte
 		if outage.Note(err) {
 			t.log.Warn(complaint+"; trying again", "error", err)
 		}
-		if (t.settings.Source.Ends() && outage.Length() > patienceWithDump) || pause.Wait(ctx) != nil {
+		if (t.settings.Source.Ends() && outage.Length() > patience) || pause.Wait(ctx) != nil {
 			return err
 		}
 	}
@@ -68,6 +76,16 @@ func (t *service) outlast(ctx context.Context, complaint string, step func(conte
 func (t *service) loadLookups(ctx context.Context) error {
 	_, err := t.rules.LoadLookups(ctx, t.settings)
 	return err
+}
+
+// lookupMistakes tries the lookups once, and passes over an outage.
+func (t *service) lookupMistakes(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := t.loadLookups(ctx); retry.IsPermanent(err) {
+		return err
+	}
+	return nil
 }
 
 func (t *service) refreshLookups(ctx context.Context) {

@@ -40,6 +40,18 @@ func TestMistakesStopTheServiceBeforeAnyEvent(t *testing.T) {
 	}
 }
 
+func TestOneStartShowsMistakesOfEveryKind(t *testing.T) {
+	r := newRig(t, "", orders, plain)
+	r.save("codes.csv", "K,V\n1,a\n1,b\n")
+	const column, lookup = "rule.conf:8:14: unknown column QYT", "codes.csv:3: "
+	err := r.service(conf("ORDERS A\nROW_FILTER_1=QYT>20\nROW_FILTER_2=ID>", "ORDERS B") + "[RULES]\nRULES=D\n[D]\nDS_OWNER=APP\nDS_TNAME=PLAIN\nDT_TNAME=B\n").Run(t.Context())
+	wantParts(t, fmt.Sprint(err), column, "rule.conf:9:17: expected a value", "already has the target APP.B", lookup)
+	if count := strings.Count(fmt.Sprint(err), "^"); count != 3 {
+		t.Errorf("got %d mistakes:\n%v", count, err)
+	}
+	wantParts(t, fmt.Sprint(r.service(conf("ORDERS A\nROW_FILTER_1=QYT>20")).Run(t.Context())), column, lookup)
+}
+
 func TestDDLThatBreaksARuleStopsItsTableUntilTheRuleIsMended(t *testing.T) {
 	r := newRig(t, "", orders, plain)
 	widened, renamed, renamedAgain := define("ORDERS", "ID", "QTY", "N"), define("ORDERS", "ID", "AMOUNT", "N"), define("ORDERS", "ID", "UNITS", "N")
