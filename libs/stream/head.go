@@ -1,9 +1,11 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/redoflow/redoflow/libs/control"
 	"github.com/redoflow/redoflow/libs/table"
@@ -70,6 +72,15 @@ type storedHead struct {
 	Offset      int64          `json:"offset"`
 	Position    table.Position `json:"position"`
 	Mark        Watermark      `json:"mark"`
+}
+
+// supersedes reports whether h says something new, and takes nothing back. Only progress undoes Final.
+func (h storedHead) supersedes(was storedHead) bool {
+	order := []int{h.Position.Compare(was.Position), cmp.Compare(h.Mark.Cut, was.Mark.Cut), cmp.Compare(h.Mark.SCN, was.Mark.SCN)}
+	if h == was || h.Incarnation != was.Incarnation || slices.Min(order) < 0 {
+		return false
+	}
+	return slices.Max(order) > 0 || h.Mark.Final || !was.Mark.Final
 }
 
 var heads = control.NewKind[storedHead]("head", 1)

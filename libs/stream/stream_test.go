@@ -61,6 +61,16 @@ func TestReadersDropWhatAFrozenWriterRepeats(t *testing.T) {
 	})
 }
 
+func TestAnEarlierWriterDoesNotUndoTheEnd(t *testing.T) {
+	onEachBroker(t, "", func(f *fixture) {
+		earlier := f.writer()
+		f.write(earlier, 1, 2)
+		f.finish(f.writer())
+		f.check(earlier.Flush(f.within()))
+		f.wantIDs(stream.Progress{}, "1 2")
+	})
+}
+
 func TestAFeedResumesFromStoredProgress(t *testing.T) {
 	onEachBroker(t, "", func(f *fixture) {
 		w := f.writer()

@@ -239,9 +239,7 @@ func (w *Writer) publish(ctx context.Context) error {
 	_, err := heads.Update(ctx, w.pipeline.store, keyOf(w.topics, w.table), func(old control.Entry[storedHead]) (storedHead, bool) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		was, now := old.Value, w.head
-		behind := was.Position.After(now.Position) || was.Mark.Cut > now.Mark.Cut || was.Mark.SCN > now.Mark.SCN || was.Incarnation != now.Incarnation
-		return now, now != was && !behind
+		return w.head, w.head.supersedes(old.Value)
 	})
 	return err
 }
