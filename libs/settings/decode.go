@@ -9,39 +9,25 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/redoflow/redoflow/libs/suggest"
 )
 
-func (s *Settings) body() (ast.Node, error) {
-	var bodies []ast.Node
-	if s.document != nil {
-		for _, document := range s.document.Docs {
-			if document.Body != nil {
-				bodies = append(bodies, document.Body)
-			}
-		}
-	}
-	if len(bodies) != 1 {
-		return nil, fmt.Errorf("%s: holds %d YAML documents; write one, starting with `name:` and `source:`", s.file, len(bodies))
-	}
-	return bodies[0], nil
-}
+var errAnchor = errors.New("YAML anchors and tags are not read; quote a value that starts with *, & or !")
 
 // decode stores node in target. Unlike the YAML library's own decoder it goes on after a mistake,
 // names the setting, suggests a spelling, and never quotes a value that may be a secret.
-func (s *Settings) decode(node ast.Node, target reflect.Value, setting string) error {
+func (s *Settings) decode(node *yaml.Node, target reflect.Value, setting string) error {
 	if target.Kind() == reflect.Pointer {
 		target.Set(reflect.New(target.Type().Elem()))
 		target = target.Elem()
 	}
-	switch node.(type) {
-	case *ast.NullNode:
+	if node.Anchor != "" || node.Kind == yaml.AliasNode || node.Style&yaml.TaggedStyle != 0 {
+		return s.errorAt(node, setting, errAnchor)
+	}
+	if node.Tag == "!!null" {
 		return nil
-	case *ast.AnchorNode, *ast.AliasNode, *ast.TagNode:
-		return s.errorAt(node, setting, errors.New("YAML anchors and tags are not read; quote a value that starts with *, & or !"))
 	}
 	_, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
 	if !isText && target.Kind() == reflect.Slice {
@@ -53,26 +39,30 @@ func (s *Settings) decode(node ast.Node, target reflect.Value, setting string) e
 	return s.errorAt(node, setting, s.decodeScalar(node, target))
 }
 
-func (s *Settings) decodeSection(node ast.Node, target reflect.Value, setting string) error {
-	section, ok := node.(ast.MapNode)
-	if !ok {
+func (s *Settings) decodeSection(node *yaml.Node, target reflect.Value, setting string) error {
+	if node.Kind != yaml.MappingNode {
 		return s.errorAt(node, setting, errors.New("expected `key: value` lines here, with a space after each colon"))
 	}
 	if target.Kind() == reflect.Map {
 		target.Set(reflect.MakeMap(target.Type()))
 	}
 	var mistakes []error
-	for entry := section.MapRange(); entry.Next(); {
-		key := entry.Key().GetToken().Value
+	firstLines := map[string]int{}
+	for entry := range slices.Chunk(node.Content, 2) {
+		key := entry[0].Value
 		inner := strings.TrimPrefix(setting+"."+key, ".")
-		if target.Kind() == reflect.Map {
+		if first, repeated := firstLines[key]; repeated {
+			mistakes = append(mistakes, s.errorAt(entry[0], setting, fmt.Errorf("this key is also on line %d; keep one of them", first)))
+			continue
+		}
+		if firstLines[key] = entry[0].Line; target.Kind() == reflect.Map {
 			element := reflect.New(target.Type().Elem()).Elem()
-			mistakes = append(mistakes, s.decode(entry.Value(), element, inner))
+			mistakes = append(mistakes, s.decode(entry[1], element, inner))
 			target.SetMapIndex(reflect.ValueOf(key).Convert(target.Type().Key()), element)
 		} else if keys := keysOf(target.Type()); key != "" && slices.Contains(keys, key) {
-			mistakes = append(mistakes, s.decode(entry.Value(), target.Field(slices.Index(keys, key)), inner))
+			mistakes = append(mistakes, s.decode(entry[1], target.Field(slices.Index(keys, key)), inner))
 		} else {
-			mistakes = append(mistakes, s.errorAt(entry.Key(), setting, unknownKey(key, keys)))
+			mistakes = append(mistakes, s.errorAt(entry[0], setting, unknownKey(key, keys)))
 		}
 	}
 	return errors.Join(mistakes...)
@@ -99,10 +89,10 @@ func unknownKey(key string, keys []string) error {
 }
 
 // decodeList takes a lone value as a list of one.
-func (s *Settings) decodeList(node ast.Node, target reflect.Value, setting string) error {
-	items := []ast.Node{node}
-	if sequence, ok := node.(*ast.SequenceNode); ok {
-		items = sequence.Values
+func (s *Settings) decodeList(node *yaml.Node, target reflect.Value, setting string) error {
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 	mistakes := make([]error, len(items))
@@ -112,14 +102,11 @@ func (s *Settings) decodeList(node ast.Node, target reflect.Value, setting strin
 	return errors.Join(mistakes...)
 }
 
-func (s *Settings) decodeScalar(node ast.Node, target reflect.Value) (err error) {
-	if block, ok := node.(*ast.LiteralNode); ok {
-		node = block.Value
-	}
-	if _, ok := node.(ast.ScalarNode); !ok {
+func (s *Settings) decodeScalar(node *yaml.Node, target reflect.Value) (err error) {
+	if node.Kind != yaml.ScalarNode {
 		return errors.New("expected a single value here; quote one that holds { } [ ] or a colon")
 	}
-	text := node.GetToken().Value
+	text := node.Value
 	if secret, ok := target.Addr().Interface().(*Secret); ok {
 		*secret = Secret{text: text, settings: s}
 		return nil
@@ -143,33 +130,31 @@ func (s *Settings) decodeScalar(node ast.Node, target reflect.Value) (err error)
 	default:
 		if target.Kind() == reflect.String {
 			target.SetString(text)
-		} else if strings.Trim(text, "0123456789") != "" || yaml.Unmarshal([]byte(text), typed) != nil {
+		} else if _, err := fmt.Sscanf(text, "%d", typed); err != nil || strings.Trim(text, "0123456789") != "" {
 			return fmt.Errorf("%q is not a whole number of 0 or more, in digits only", text)
 		}
 	}
 	return nil
 }
 
-func (s *Settings) errorAt(node ast.Node, setting string, err error) error {
+func (s *Settings) errorAt(node *yaml.Node, setting string, err error) error {
 	if err == nil {
 		return nil
 	}
 	if setting != "" {
 		err = fmt.Errorf("%s: %w", setting, err)
 	}
-	return fmt.Errorf("%s:%d: %w", s.file, node.GetToken().Position.Line, err)
+	return fmt.Errorf("%s:%d: %w", s.file, node.Line, err)
 }
 
 // lineOf returns the line of the deepest key along a dotted path, or 0. Keys may hold dots themselves.
-func lineOf(node ast.Node, setting string) (line int) {
-	section, ok := node.(ast.MapNode)
-	if !ok {
+func lineOf(node *yaml.Node, setting string) (line int) {
+	if node == nil || node.Kind != yaml.MappingNode {
 		return 0
 	}
-	for entry := section.MapRange(); entry.Next(); {
-		key := entry.Key().GetToken()
-		if rest, found := strings.CutPrefix(setting+".", key.Value+"."); found {
-			return max(key.Position.Line, lineOf(entry.Value(), strings.TrimSuffix(rest, ".")))
+	for entry := range slices.Chunk(node.Content, 2) {
+		if rest, found := strings.CutPrefix(setting+".", entry[0].Value+"."); found {
+			return max(entry[0].Line, lineOf(entry[1], strings.TrimSuffix(rest, ".")))
 		}
 	}
 	return 0

@@ -7,10 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"strings"
-
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/parser"
 
 	"github.com/redoflow/redoflow/libs/charset"
 )
@@ -37,19 +33,12 @@ func Load(path string) (*Settings, error) {
 
 // Parse is Load for the text of the file at path.
 func Parse(path, text string) (*Settings, error) {
-	s := &Settings{file: path}
-	if err := checkNesting(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	var err error
-	if s.document, err = parser.ParseBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")), 0); err != nil {
-		return nil, s.syntaxError(err)
-	}
-	body, err := s.body()
+	document, err := parseYAML(path, text)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.decode(body, reflect.ValueOf(s).Elem(), ""); err != nil {
+	s := &Settings{file: path, document: document}
+	if err := s.decode(document, reflect.ValueOf(s).Elem(), ""); err != nil {
 		return nil, err
 	}
 	if err := s.complete(); err != nil {
@@ -58,39 +47,12 @@ func Parse(path, text string) (*Settings, error) {
 	return s, nil
 }
 
-// checkNesting spares the YAML parser, whose time grows with the square of the depth.
-func checkNesting(text string) error {
-	const deepest = 64
-	depth := 0
-	for _, c := range text {
-		switch c {
-		case '[', '{':
-			if depth++; depth > deepest {
-				return fmt.Errorf("brackets nest deeper than the limit of %d", deepest)
-			}
-		case ']', '}':
-			depth = max(depth-1, 0)
-		}
-	}
-	return nil
-}
-
-// syntaxError leaves out the source lines that the parser would quote, since they may hold a secret.
-func (s *Settings) syntaxError(err error) error {
-	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-		return fmt.Errorf("%s:%d: not valid YAML: %s", s.file, located.GetToken().Position.Line, located.GetMessage())
-	}
-	return fmt.Errorf("%s: not valid YAML: %w", s.file, err)
-}
-
 // Errorf returns an error about the setting at a dotted path such as "mirror.dsn". It starts with
 // the file and the line of that setting, or of its nearest parent that the file has.
 func (s *Settings) Errorf(setting, format string, args ...any) error {
 	place := s.file
-	if body, err := s.body(); err == nil {
-		if line := lineOf(body, setting); line > 0 {
-			place = fmt.Sprintf("%s:%d", s.file, line)
-		}
+	if line := lineOf(s.document, setting); line > 0 {
+		place = fmt.Sprintf("%s:%d", s.file, line)
 	}
 	return fmt.Errorf("%s: %s: %w", place, setting, fmt.Errorf(format, args...))
 }

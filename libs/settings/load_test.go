@@ -39,6 +39,11 @@ func TestMistakesNameTheirLineAndCure(t *testing.T) {
 		"kafka: {'-': true}":              `unknown setting "-"`,
 		"rules: ${NO_SUCH_VARIABLE}":      "NO_SUCH_VARIABLE is not set",
 		"tables: {A.B: {on_error: skip}}": "not one of stop, dead-letter",
+		"rules:\u00a0rule.conf":           "no-break space",
+		"mirror: {dsn: ${DSN}}":           "quote a value",
+		"rules：rule.conf":                 "r.yaml:3: a full-width colon",
+		"kafka:\n\tcompression: lz4":      "r.yaml:4: a tab",
+		"---\nname: crm":                  "2 YAML documents",
 		"name: again":                     "r.yaml:3:",
 		strings.Repeat("[", 1e5):          "limit of 64",
 	} {
@@ -48,13 +53,20 @@ func TestMistakesNameTheirLineAndCure(t *testing.T) {
 	}
 }
 
+func TestUnquotedAddressesInAListAreRead(t *testing.T) {
+	s, err := settings.Parse("r.yaml", minimal+"kafka: {brokers: [127.0.0.1:9092, kafka-2:9092]}\nregistry: {url: http://r:8081}\n")
+	if err != nil || strings.Join(s.Kafka.Brokers, " ") != "127.0.0.1:9092 kafka-2:9092" {
+		t.Fatal(s, err)
+	}
+}
+
 func TestSecretsAreNeverPrinted(t *testing.T) {
 	s, err := settings.Parse("r.yaml", minimal+`mirror: {dsn: "u:hunter2@tcp(db)/"}`)
 	if err != nil {
 		t.Fatal(err)
 	}
 	shown := fmt.Sprintf("%v %+v %#v", s.Mirror, s.Mirror, *s.Mirror)
-	for _, broken := range []string{`mirror: {dsn: "u:hunter2@tcp(db)/`, `mirror: u:hunter2@tcp(db)/`, `registry: {url: "http://u:hunter2@r"}`} {
+	for _, broken := range []string{`mirror: {dsn: "u:hunter2@tcp(db)/`, `mirror: {dsn: *hunter2}`, `mirror: {dsn:u:hunter2@tcp(db)/}`, `mirror: u:hunter2@tcp(db)/`, `registry: {url: "http://u:hunter2@r"}`} {
 		_, err := settings.Parse("r.yaml", minimal+broken)
 		if err == nil {
 			t.Errorf("%s is accepted", broken)

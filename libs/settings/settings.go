@@ -8,7 +8,7 @@ import (
 	"time"
 	_ "time/tzdata" // The image has no zone files.
 
-	"github.com/goccy/go-yaml/ast"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/redoflow/redoflow/libs/charset"
 )
@@ -32,7 +32,7 @@ type Settings struct {
 	HTTP     HTTP            `yaml:"http"`
 
 	file     string
-	document *ast.File
+	document *yaml.Node
 }
 
 var pipelineName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,47}$`)
