@@ -52,6 +52,7 @@ type poller struct {
 	cut table.Instant
 }
 
+// serve returns nil only at the end of a single pass.
 func (p *poller) serve(ctx context.Context, announced func()) error {
 	if err := p.claim(ctx); err != nil {
 		return err
@@ -82,7 +83,6 @@ func (p *poller) serve(ctx context.Context, announced func()) error {
 			return err
 		}
 		if due = table.InstantOf(p.began) + millis(p.plan.Every); p.options.Once {
-			<-ctx.Done()
 			return nil
 		}
 	}

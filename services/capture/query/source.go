@@ -68,6 +68,8 @@ type run struct {
 	store  *rowstore.Store
 	// sealed is closed once every table that existed at the start has been announced.
 	sealed chan struct{}
+	// passing counts the tables whose single pass has neither ended nor stopped.
+	passing sync.WaitGroup
 }
 
 // Run polls until ctx ends. Only the leader may call it, and again after an error that is not retry.Permanent.
@@ -100,6 +102,7 @@ func (r *run) lead(ctx context.Context, group *errgroup.Group, names []table.Nam
 			if !started[name] {
 				started[name] = true
 				announcing.Add(1)
+				r.passing.Add(1)
 				group.Go(func() error { return r.supervise(ctx, name, sync.OnceFunc(announcing.Done)) })
 			}
 		}
@@ -110,7 +113,13 @@ func (r *run) lead(ctx context.Context, group *errgroup.Group, names []table.Nam
 		return err
 	}
 	close(r.sealed)
-	for !r.options.Once && retry.Sleep(ctx, max(r.options.Every, leastBetweenLists)) == nil {
+	if r.options.Once {
+		if r.passing.Wait(); ctx.Err() == nil {
+			r.target.Pipeline.EndSource()
+		}
+		return nil
+	}
+	for retry.Sleep(ctx, max(r.options.Every, leastBetweenLists)) == nil {
 		if names, err := r.captured(ctx); err == nil { // The tables that run report an outage.
 			start(names)
 		}
@@ -120,15 +129,20 @@ func (r *run) lead(ctx context.Context, group *errgroup.Group, names []table.Nam
 
 func (r *run) supervise(ctx context.Context, name table.Name, announced func()) error {
 	defer announced()
+	passed := sync.OnceFunc(r.passing.Done)
+	defer passed()
 	var outage retry.Outage
 	return r.target.Pipeline.Supervise(ctx, stream.Capture, name, func(ctx context.Context) error {
 		p := &poller{run: r, name: name, outage: &outage}
 		err := p.serve(ctx, announced)
-		if table.AsFault(err) != nil {
-			announced()
-			return err
+		if err != nil && table.AsFault(err) == nil {
+			return r.judge(&outage, err)
 		}
-		return r.judge(&outage, err)
+		announced()
+		if passed(); err == nil {
+			<-ctx.Done() // Supervise would take news of the table as a call for another pass.
+		}
+		return err
 	})
 }
 
