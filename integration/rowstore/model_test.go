@@ -102,16 +102,23 @@ func TestMirrorEqualsTheModelThroughDDLLOBsKeyLoggingAndCrashes(t *testing.T) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			db := oraclesim.New(oraclesim.Options{Seed: seed, KeyLogging: true, BlockLOBs: seed%2 == 1})
-			work := oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: oraclesim.AllActions})
+			// The workload's own column changes add defaults, after which raw redo rightly stops a table.
+			work := oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: oraclesim.AllActions &^ oraclesim.ColumnChanges})
 			tables := []string{"CHECKING", "DOCS", "LINES", "NOTES", "ORDERS", "SAVINGS"}
 			site, capture := mine(t, db, tables)
 			random := rand.New(rand.NewPCG(seed, 5))
-			for round := range 3 {
+			for round, ddl := range [][]string{
+				{"ALTER TABLE APP.ORDERS ADD (EXTRA VARCHAR2(40 CHAR))", "ALTER TABLE APP.DOCS ADD (EXTRA VARCHAR2(40 CHAR))"},
+				{"ALTER TABLE APP.ORDERS DROP COLUMN WEIGHT", "ALTER TABLE APP.DOCS RENAME COLUMN SCAN TO IMAGE"},
+				{"ALTER TABLE APP.ORDERS MODIFY (EXTRA VARCHAR2(60 CHAR))", "TRUNCATE TABLE APP.SAVINGS"},
+			} {
 				// The kill comes a random number of steps after the store is seen to move.
 				progress := func() string {
 					return fmt.Sprint(site.Query("SELECT progress FROM " + site.Pipeline + ".row_store_tables ORDER BY id"))
 				}
 				work.Steps(300)
+				work.Finish()
+				db.MustDDL(ddl...)
 				before, steps := progress(), 0
 				site.Eventually(func() string {
 					if steps++; steps < 20 {
