@@ -12,10 +12,10 @@ import (
 	"github.com/redoflow/redoflow/libs/table"
 )
 
-func check(t *testing.T, conf string, others ...*table.Definition) rules.Findings {
+func check(t *testing.T, conf string) rules.Findings {
 	t.Helper()
 	file, _ := newProject(t, "").load(t, conf)
-	return file.Check(append(others, peopleTable()))
+	return file.Check([]*table.Definition{peopleTable()})
 }
 
 func TestEachMistakeIsReportedOnceAtItsPlace(t *testing.T) {
