@@ -29,6 +29,8 @@ func (f *Feed) Resume(_ context.Context, progress Progress) error {
 	}
 	if f.at = progress; progress.pipeline != f.pipeline.id {
 		f.at = Progress{Position: progress.Position, Cut: progress.Cut}
+		// These topics may never get so far, if the table now stops earlier, and then no Done shows that the stage is ahead.
+		f.status.update(func(status *Status) { status.Progress = f.at })
 	}
 	return nil
 }

@@ -320,3 +320,31 @@ func TestATopicNameThatKafkaTakesForAnotherStopsItsTableAlone(t *testing.T) {
 		f.wantFault(err, "CRM.OLD_ORDERS", "dots and underscores", "another name")
 	})
 }
+
+func TestASinkThatIsAheadOfAStoppedReplayLetsTheRunEnd(t *testing.T) {
+	t.Parallel()
+	first := newFixture(t, streamtest.Settings(t, ""))
+	w := first.writer()
+	first.write(w, 1, 4)
+	first.finish(w)
+	stored := first.wantIDs(stream.Progress{}, "1 2 3 4").Progress
+
+	again := newFixture(t, streamtest.Settings(t, ""))
+	w = again.writer()
+	again.write(w, 1, 2)
+	again.check(w.Flush(again.within()))
+	again.Report(stream.Status{Stage: stream.Capture, Table: customers, State: stream.Stopped, Fault: &table.Fault{Table: customers}})
+	again.EndSource()
+	streamtest.Run(t, func(ctx context.Context) error {
+		return again.Consume(ctx, stream.Mirror, stream.Raw, nil, func(ctx context.Context, feed *stream.Feed) error {
+			err := feed.Resume(ctx, stored)
+			for err == nil {
+				_, err = feed.Next(ctx)
+			}
+			return err
+		})
+	})
+	if faults, err := again.AwaitEnd(again.within(), []stream.Stage{stream.Capture, stream.Mirror}, 1<<62); err != nil || len(faults) != 1 {
+		t.Fatal(faults, err)
+	}
+}
