@@ -114,8 +114,11 @@ func (d *Definition) AppendKey(dst []byte, row Row) []byte {
 	return dst
 }
 
-// DescribeKey returns a row's key for a message, such as ID=7, CITY="Porto".
+// DescribeKey returns a row's key for a message, such as ID=7, CITY="Porto". It is empty unless the row shows the whole key.
 func (d *Definition) DescribeKey(row Row) string {
+	if row == nil || slices.ContainsFunc(d.Key, func(column int) bool { return row[column].IsAbsent() }) {
+		return ""
+	}
 	parts := make([]string, len(d.Key))
 	for i, column := range d.Key {
 		text := row[column].String()

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 )
@@ -20,10 +21,7 @@ type Fault struct {
 
 // At notes the event at fault, and returns f.
 func (f *Fault) At(def *Definition, event *Event) *Fault {
-	f.Table, f.Position = def.Name, event.Position
-	if row := event.Image(); row != nil {
-		f.Key = def.DescribeKey(row)
-	}
+	f.Table, f.Position, f.Key = def.Name, event.Position, cmp.Or(def.DescribeKey(event.Image()), f.Key)
 	return f
 }
 

@@ -278,3 +278,9 @@ func TestADroppedTableThatReturnsWithRowsStopsUnlessIgnored(t *testing.T) {
 		c.run()
 	}
 }
+
+func TestAKeyThatCannotBeReadIsNotShownAsEmpty(t *testing.T) {
+	c := newCapture(t, "schema.sql", schema, "redo.csv", new(history).insert("T", 1, "x", "a").commit().csv(), "snapshot/A.U.csv", "ID,V\ny,a\n")
+	c.run(tableU, tableT)
+	same(t, "", c.status(tableT).Fault.Key+c.status(tableU).Fault.Key)
+}

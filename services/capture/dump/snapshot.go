@@ -137,7 +137,10 @@ func (r *snapshotReader) read() (row table.Row, size int, err error) {
 	for place, cell := range r.cellOf {
 		var mistake error
 		column := &r.def.Columns[place]
-		if row[place], mistake = r.parse(cells[cell], column); mistake != nil && err == nil {
+		if row[place], mistake = r.parse(cells[cell], column); mistake == nil {
+			continue
+		}
+		if row[place] = value.Absent(); err == nil {
 			err = &table.Fault{
 				Table: r.def.Name, Column: column.Name, Cause: r.errorf("%w", mistake).Error(),
 				Remedy: "correct the file, or set the table's on_error to dead-letter to pass this row",

@@ -95,10 +95,7 @@ func contentSize(row table.Row) (size int) {
 
 func (p *Publisher) incomplete(o *outlet, row table.Row, place int) *table.Fault {
 	column := o.def.Columns[place]
-	fault := &table.Fault{Table: o.Name, Column: column.Name, Cause: "the redo does not show this column's value, so the row would arrive incomplete"}
-	if !slices.ContainsFunc(o.def.Key, func(place int) bool { return row[place].IsAbsent() }) {
-		fault.Key = o.def.DescribeKey(row)
-	}
+	fault := &table.Fault{Table: o.Name, Key: o.def.DescribeKey(row), Column: column.Name, Cause: "the redo does not show this column's value, so the row would arrive incomplete"}
 	switch {
 	case p.target.Rows != nil:
 		fault.Cause += ", and neither the row store nor the source has the row"

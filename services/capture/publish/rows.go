@@ -131,8 +131,5 @@ func (p *Publisher) reject(ctx context.Context, o *outlet, change *redo.Change, 
 		return nil
 	}
 	event := p.event(o, change.Op, position, change.Before, change.After)
-	key := change.Fault.Key
-	err := p.target.Pipeline.Reject(ctx, stream.Capture, o.def, &event, change.Fault)
-	change.Fault.Key = key // The images may not show it.
-	return err
+	return p.target.Pipeline.Reject(ctx, stream.Capture, o.def, &event, change.Fault)
 }

@@ -148,14 +148,7 @@ func (d *Decoder) fault(s *statement) *table.Fault {
 	if failed, ok := errors.AsType[columnError](s.err); ok {
 		fault.Column = failed.column
 	}
-	row := s.After
-	if s.Before != nil {
-		row = s.Before
-	}
-	isUnknown := func(place int) bool { return row[place].IsAbsent() || row[place].IsNull() }
-	if row != nil && len(def.Key) > 0 && !slices.ContainsFunc(def.Key, isUnknown) {
-		fault.Key = def.DescribeKey(row)
-	}
+	fault.Key = cmp.Or(def.DescribeKey(s.Before), def.DescribeKey(s.After))
 	return fault
 }
 

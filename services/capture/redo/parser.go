@@ -174,7 +174,7 @@ func (p *parser) conditions(row table.Row) {
 			p.assign(row, place)
 		} else {
 			p.expectWord("IS")
-			if p.expectWord("NULL"); place != hidden {
+			if p.expectWord("NULL"); place != hidden && p.err == nil {
 				row[place] = value.Null()
 			}
 		}
@@ -237,6 +237,7 @@ func (p *parser) assign(row table.Row, place int) {
 	if p.err == nil {
 		var err error
 		if row[place], err = p.convertFor(place, read); err != nil {
+			row[place] = value.Absent()
 			p.fail(columnError{column.Name, err})
 		}
 	}
