@@ -239,6 +239,12 @@ func TestUndoTakesOnlyTheLaterOfTwoStatementsThatWereFolded(t *testing.T) {
 	first := []redo.Row{locate(noRowID), write("ab", 2, 1), trim(2)}
 	check(t, lobColumns, "u 1,?>1,ab", append(first, update("c"), undo(redo.Update, row1))...)
 	check(t, lobColumns, "u 1,?>1,ab", append(first, locate(noRowID), write("c", 1, 1), trim(1), undo(redo.Update, row1))...)
+	appended := []redo.Row{locate(row1), write("c", 1, 3), undo(redo.Update, row1)}
+	check(t, lobColumns, "u 1,?>1,ab", append(first, appended...)...)
+	created := []redo.Row{insert(noRowID, "1"), locate(noRowID), write("ab", 2, 1)}
+	check(t, lobColumns, "c >1,ab", append(created, appended...)...)
+	check(t, lobColumns, "c >1,", append(created, trim(2), undo(redo.Update, row1))...)
+	check(t, lobColumns, "", append(created, locate(row1), write("c", 1, 3), undo(redo.Delete, row1))...)
 	check(t, lobColumns, "c >2,", insert(noRowID, "1"), update("a"), insert(row2, "2"), undo(redo.Delete, row1))
 }
 

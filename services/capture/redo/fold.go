@@ -40,6 +40,8 @@ type folder struct {
 	takesUpdate bool
 	lobs        []*lob
 	locator     locator
+	// callFollows says that the last locator had a real ROWID, which marks the application's own call of DBMS_LOB, and is not yet used.
+	callFollows bool
 	// strayWrite is the place of a LOB write that came ahead of its insert, or 0.
 	strayWrite uint64
 	next       statement
@@ -100,6 +102,12 @@ func (f *folder) replaceOpen() error {
 	return err
 }
 
+func (s *statement) beginPart(ordinal uint64) {
+	if s.parts[len(s.parts)-1] != ordinal {
+		s.parts = append(s.parts, ordinal)
+	}
+}
+
 func (s *statement) fail(err error, at *entry) {
 	if s.err == nil {
 		s.err, s.place = err, at.place
@@ -138,7 +146,7 @@ func (f *folder) takeUpdate(ordinal uint64, update *statement) {
 	edited := len(f.lobs)
 	f.lobs = slices.DeleteFunc(f.lobs, func(l *lob) bool { return slices.Contains(f.set, l.place) })
 	if f.open.Op == table.Insert || len(f.lobs) < edited {
-		f.open.parts = append(f.open.parts, ordinal)
+		f.open.beginPart(ordinal)
 	}
 	f.open.RowID, f.open.Size = update.RowID, f.open.Size+update.Size
 	for _, place := range f.set {
@@ -167,7 +175,7 @@ func (f *folder) addLOBRow(ordinal uint64, e *entry) error {
 	selected, calls, err := f.lobBlock(e)
 	switch {
 	case e.operation == SelectLOB || err != nil:
-		f.locator = selected
+		f.locator, f.callFollows = selected, e.rowID != ""
 	case selected.where != nil:
 		// In the block form only the row before, which has no text, may show the real ROWID.
 		if f.locator.where == nil || slices.Equal(f.locator.where, selected.where) {
@@ -198,6 +206,10 @@ func (f *folder) addLOBRow(ordinal uint64, e *entry) error {
 		}
 	}
 	f.open.RowID, f.open.Size = cmp.Or(f.open.RowID, f.locator.rowID), f.open.Size+len(e.sql)
+	if f.callFollows {
+		f.open.beginPart(ordinal)
+		f.callFollows = false
+	}
 	if place := f.locator.place; place != hidden && !f.layout.skipped[place] && f.open.err == nil {
 		for _, call := range calls {
 			if err := f.edit(ordinal, place, call); err != nil {
@@ -211,10 +223,11 @@ func (f *folder) addLOBRow(ordinal uint64, e *entry) error {
 func (f *folder) edit(ordinal uint64, place int, call lobCall) error {
 	columnType := &f.layout.def.Columns[place].Type
 	at := slices.IndexFunc(f.lobs, func(l *lob) bool { return l.place == place })
+	if isWhole := call.operation == WriteLOB && call.offset == 1; isWhole && (at >= 0 || f.open.Op == table.Insert) {
+		f.open.beginPart(ordinal)
+	}
 	if at < 0 {
 		at, f.lobs = len(f.lobs), append(f.lobs, newLOB(place, columnType.Kind() == value.KindText, f.open.After[place]))
-	} else if isRewrite := call.operation == WriteLOB && call.offset == 1; isRewrite && !slices.Contains(f.open.parts, ordinal) {
-		f.open.parts = append(f.open.parts, ordinal)
 	}
 	switch edited := f.lobs[at]; call.operation {
 	case TrimLOB:
