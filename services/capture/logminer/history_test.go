@@ -104,7 +104,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 	db.Advance(time.Minute)
 	start := oneOf(random, "snapshot", "snapshot", "snapshot", "now")
 	url, more := db.URL(), fmt.Sprintf("start: %s, snapshot: {chunk_rows: %d, connections: %d, rows_per_second: %d}",
-		start, oneOf(random, 3, 10, 1000), oneOf(random, 1, 3), oneOf(random, 0, 0, 100))
+		start, oneOf(random, 2, 4, 1000), oneOf(random, 1, 3), oneOf(random, 0, 0, 200))
 	if options.PDB != "" && random.IntN(3) == 0 {
 		url = db.PDBURL()
 	} else if options.PDB != "" {

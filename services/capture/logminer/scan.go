@@ -168,7 +168,7 @@ func (c *scan) add(ctx context.Context, row table.Row) error {
 	for _, v := range row {
 		c.bytes += len(v.Content())
 	}
-	if len(c.batch) < c.rows.Burst() && c.bytes < mostBytesInBatch {
+	if len(c.batch) < min(c.rows.Burst(), c.options.Snapshot.ChunkRows) && c.bytes < mostBytesInBatch {
 		return nil
 	}
 	return c.send(ctx)
