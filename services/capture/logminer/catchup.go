@@ -83,7 +83,7 @@ func (r *run) advance(ctx context.Context, l *lane) error {
 		return err
 	}
 	caughtUp, err := l.step(ctx)
-	if err != nil || !caughtUp && scnOf(l.reader.done) <= r.mainSCN.Load() {
+	if err != nil || !caughtUp && scnOf(l.reader.done) < r.mainSCN.Load() {
 		return err
 	}
 	if err := r.merge(ctx, l); err != nil || len(l.members) == 0 || !caughtUp {

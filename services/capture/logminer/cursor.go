@@ -30,9 +30,10 @@ type top struct {
 	rows    int
 }
 
+// looseRow leaves out the sequence of the XID, which LogMiner hides once mining starts after the transaction did.
 type looseRow struct {
 	scn       uint64
-	xid       redo.XID
+	slot      undoSlot
 	operation redo.Operation
 	rowID     string
 }
@@ -64,7 +65,7 @@ func (c *cursor) begin(w window) *pass {
 // isNew notes a row, and reports whether it comes for the first time.
 func (p *pass) isNew(row *redo.Row, rsID string) bool {
 	if rsID == statement.NoAddress || rsID == "" {
-		key := looseRow{row.SCN, row.XID, row.Operation, row.RowID}
+		key := looseRow{row.SCN, slotOf(row.XID), row.Operation, row.RowID}
 		p.to.loose[key]++
 		return p.to.loose[key] > p.from.loose[key]
 	}

@@ -46,39 +46,36 @@ type history struct {
 	mu       sync.Mutex
 	random   *rand.Rand
 	threads  int
-	// calls is how many more calls to Oracle will have something happen before them.
-	calls atomic.Int64
+	names    []string
+	// steps is how many the workload may still take. It gets some for the start, and more once all tables flow.
+	steps atomic.Int64
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func runHistory(t *testing.T, seed uint64) {
 	h := newHistory(t, seed)
-	names := slices.DeleteFunc(h.db.Tables(), func(name string) bool { return !strings.HasPrefix(name, "APP.") })
-	h.calls.Store(500)
+	names := h.names
+	h.steps.Store(300)
 	h.db.BeforeCall(h.meddle)
 	h.start()
 	for _, name := range names {
 		h.follow(name)
 	}
-	operator := rand.New(rand.NewPCG(seed, 8))
-	h.await("the workload", func() bool {
-		// Orders come early, since a new snapshot hides what went before it.
-		if luck := operator.IntN(300); luck < 2 {
-			h.crash()
-		} else if luck == 2 && h.calls.Load() > 200 {
-			h.resnapshot(oneOf(operator, names...))
-		}
-		return h.calls.Load() <= 0
-	})
+	awaitAll := func(what string, holds func(name string) bool) {
+		h.await(what, func() bool {
+			h.db.Advance(100 * time.Millisecond)
+			return !slices.ContainsFunc(names, func(name string) bool { return !h.mend(name) || !holds(name) })
+		})
+	}
+	awaitAll("the snapshots", func(name string) bool { return h.record(name).Follows })
+	h.steps.Store(500)
+	h.await("the workload", func() bool { return h.steps.Load() <= 0 })
 	h.mu.Lock()
-	h.workload.Finish()
-	h.mu.Unlock()
 	end := h.db.SCN()
-	h.await("all tables to catch up", func() bool {
-		h.db.Advance(time.Second)
-		return !slices.ContainsFunc(names, func(name string) bool { return !h.mend(name) || !h.hasReached(name, end) })
-	})
+	h.mu.Unlock()
+	awaitAll("all tables to catch up", func(name string) bool { return h.hasReached(name, end) })
+	h.stop()
 	for _, name := range names {
 		if h.judge(name); h.record(name).Snapshot.lastSCN() == 0 {
 			h.judgeChanges(name, h.events(name), h.startedAfter(name))
@@ -101,6 +98,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 	actions := oraclesim.AllActions &^ oneOf(random, 0, lobs, lobs)
 	h.workload = oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: actions, Rows: 20, LargeRows: 60})
 	h.workload.Steps(60)
+	h.names = slices.DeleteFunc(db.Tables(), func(name string) bool { return !strings.HasPrefix(name, "APP.") })
 	db.Advance(time.Minute)
 	start := oneOf(random, "snapshot", "snapshot", "snapshot", "now")
 	url, more := db.URL(), fmt.Sprintf("start: %s, snapshot: {chunk_rows: %d, connections: %d, rows_per_second: %d}",
@@ -115,25 +113,39 @@ func newHistory(t *testing.T, seed uint64) *history {
 	return h
 }
 
+// crucial matches the statements between which a change can get lost. Logging in and the dictionary take many more.
+var crucial = regexp.MustCompile(`^SELECT (SCN|THREAD#|a\.THREAD#|CURRENT_SCN|XID|\* FROM|T\.|TO_CHAR)|START_LOGMNR|LOGMNR\.NEW`)
+
 func (h *history) meddle(sql string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// Reading the dictionary takes many calls, between which little can go wrong.
-	if isDull := strings.Contains(sql, "DBA_") || strings.Contains(sql, "1 = 0"); isDull && h.random.IntN(10) > 0 || h.calls.Add(-1) < 0 {
+	if h.steps.Load() <= 0 || !crucial.MatchString(sql) {
 		return
 	}
-	h.workload.Steps(h.random.IntN(4))
-	switch luck := h.random.IntN(600); {
-	case luck < 3:
+	steps := h.random.IntN(5)
+	if h.checkpoint().Restart != 0 {
+		h.steps.Add(-int64(steps))
+	} else if !strings.Contains(sql, "GV$TRANSACTION") {
+		steps /= 4
+	}
+	if h.workload.Steps(steps); h.steps.Load() <= 0 {
+		h.workload.Finish()
+	}
+	switch luck := h.random.IntN(500); {
+	case luck < 2:
 		h.crash()
-	case luck < 5:
+	case luck < 4: // at some point of its dealings with Kafka
+		time.AfterFunc(time.Duration(h.random.IntN(5000))*time.Microsecond, h.crash)
+	case luck < 6:
 		h.db.SwitchLogs()
-	case luck == 5:
+	case luck == 6:
 		h.db.KillSessions()
-	case luck == 6 && h.threads < 3:
+	case luck == 7 && h.threads < 3:
 		h.threads++
 		h.db.AddThread()
-	case luck < 40 && strings.Contains(sql, "ROWNUM"):
+	case luck == 8 && h.steps.Load() > 200: // early, since a new snapshot hides what went before it
+		_ = h.pipeline.Order(h.ctx, nameOf(oneOf(h.random, h.names...)), func(orders *stream.Orders) { orders.Resnapshot++ })
+	case luck < 60 && strings.Contains(sql, "ROWNUM"):
 		h.db.ExpireUndo()
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/redoflow/redoflow/libs/oracle"
+	"github.com/redoflow/redoflow/libs/oracle/statement"
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/services/capture/ddl"
+	"github.com/redoflow/redoflow/services/capture/redo"
 )
 
 func TestChooseWindow(t *testing.T) {
@@ -85,5 +87,19 @@ func TestGuardIsTakenFromTheDictionary(t *testing.T) {
 	}
 	if got := withGuard(shape, &oracle.Table{Columns: []oracle.Column{id, added, {Name: "LATER", Segment: 4}}}); got != nil {
 		t.Errorf("a dictionary that has moved on gave %v", got)
+	}
+}
+
+func TestRollbackWithNoAddressIsNotNewUnderAPartialXID(t *testing.T) {
+	c, w := cursorAt(100), window{first: 100, last: 200, unfinished: 100}
+	row := &redo.Row{SCN: 150, Operation: redo.RolledBack, XID: redo.XID{2, 0, 1, 0, 7}}
+	first := c.begin(w)
+	if !first.isNew(row, statement.NoAddress) {
+		t.Error("the row is not new at first")
+	}
+	// Taken for new, it would discard the next transaction in its slot.
+	c, row.XID = first.end(), redo.XID{2, 0, 1, 0, 0xFF, 0xFF, 0xFF, 0xFF}
+	if c.begin(w).isNew(row, statement.NoAddress) {
+		t.Error("the row is new again")
 	}
 }
