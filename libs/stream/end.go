@@ -93,7 +93,12 @@ func (p *Pipeline) progressOf(stages []Stage) (ended, stuck bool) {
 				continue
 			}
 			state, caughtUp := p.standing(stage, r)
-			mayWait := stuck && (stage == Verify || (stage == Files && upstreamStopped))
+			mayWait := stuck && stage == Files && upstreamStopped
+			if stuck && stage == Verify {
+				// A summary may wait for the stopped table, but the verify files of a finished one do not.
+				files, _ := p.standing(Files, r)
+				mayWait = caughtUp || files != Finished
+			}
 			if done := state == Stopped || mayWait || (caughtUp && (state == Finished || upstreamStopped)); !done {
 				return false, false
 			}

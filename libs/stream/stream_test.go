@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
@@ -345,6 +346,39 @@ func TestASinkThatIsAheadOfAStoppedReplayLetsTheRunEnd(t *testing.T) {
 		})
 	})
 	if faults, err := again.AwaitEnd(again.within(), []stream.Stage{stream.Capture, stream.Mirror}, 1<<62); err != nil || len(faults) != 1 {
+		t.Fatal(faults, err)
+	}
+}
+
+func TestAStoppedTableDoesNotCutShortTheVerifyingOfAnother(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, streamtest.Settings(t, ""))
+	w := f.writer()
+	f.write(w, 1, 2)
+	f.finish(w)
+	f.Report(stream.Status{Stage: stream.Capture, Table: customers, State: stream.Finished})
+	f.Report(stream.Status{Stage: stream.Capture, Table: table.Name{Owner: "CRM", Table: "BAD"}, State: stream.Stopped, Fault: &table.Fault{}})
+	f.EndSource()
+	streamtest.Run(t, func(ctx context.Context) error {
+		return f.Consume(ctx, stream.Files, stream.Raw, nil, func(ctx context.Context, feed *stream.Feed) error {
+			for {
+				batch, err := feed.Next(ctx)
+				if err != nil {
+					return err
+				}
+				feed.Done(batch.Progress)
+			}
+		})
+	})
+	f.eventually("the files finished", func() bool { return f.status(stream.Files, customers).State == stream.Finished })
+	stages := []stream.Stage{stream.Capture, stream.Files, stream.Verify}
+	brief, cancel := context.WithTimeout(t.Context(), 1500*time.Millisecond)
+	defer cancel()
+	if _, err := f.AwaitEnd(brief, stages, 1<<62); err == nil {
+		t.Fatal("the run ended with files yet to be verified")
+	}
+	f.Report(stream.Status{Stage: stream.Verify, Table: customers, State: stream.Flowing, Progress: f.status(stream.Files, customers).Progress})
+	if faults, err := f.AwaitEnd(f.within(), stages, 1<<62); err != nil || len(faults) != 1 {
 		t.Fatal(faults, err)
 	}
 }
