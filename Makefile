@@ -12,7 +12,7 @@ UNLESS_CI = [ "$$CI" != true ]
 # A server that a variable points at needs no installing.
 SERVERS = $(if $(REDOFLOW_TEST_KAFKA),,kafka) $(if $(REDOFLOW_TEST_REGISTRY),,registry) $(if $(REDOFLOW_TEST_MYSQL),,mysql)
 
-.PHONY: help build install dist demo stack stack-down lint test test-oracle faults bin/stack
+.PHONY: help build install dist demo stack stack-down lint test test-oracle faults bench bin/stack
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -44,7 +44,7 @@ lint: ## Run go vet and golangci-lint on both modules, tests included
 	else echo "SKIPPED: golangci-lint is not installed"; $(UNLESS_CI); fi
 
 test: lint bin/stack ## Set up the servers, then lint and run every test
-	@scripts/provision kafka registry mysql python grammar $(if $(wildcard charts),kubernetes) || $(UNLESS_CI)
+	@scripts/provision kafka registry mysql python grammar sink $(if $(wildcard charts),kubernetes) || $(UNLESS_CI)
 	bin/stack with $(GOTESTSUM) -- -count=1 -timeout=20m $(PACKAGES)
 
 test-oracle: ## Run the contract suite on the real Oracle of ORACLE_URL, and of ORACLE_PDB if that is its root
@@ -57,6 +57,12 @@ faults: ## Inject faults into a pipeline for MINUTES, once for each of SEEDS, an
 	@scripts/provision kafka registry mysql
 	go test -c -o bin/faults.test ./integration/faults
 	@cd integration/faults && CI=true ../../bin/faults.test -test.v -test.run '^TestCampaign$$' -seeds '$(SEEDS)' -minutes '$(MINUTES)'
+
+bench: ## Measure redoflow beside its peers, on Linux; QUICK=1 takes a few minutes, CHART=FILE draws an SVG
+	@scripts/provision kafka $(SERVERS) sink parser
+	go test -c -o bin/bench ./integration/bench
+	$(if $(QUICK),,go test -run '^$$' -bench HugeTransaction -benchtime 1x ./services/capture/dump)
+	@cd integration/bench && ../../bin/bench -test.run '^$$' -test.bench . -test.benchtime 1x $(if $(QUICK),-test.short) -chart '$(abspath $(CHART))'
 
 bin/stack:
 	@go build -o $@ ./integration/stack/cmd/stack

@@ -1,0 +1,184 @@
+package bench_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redoflow/redoflow/integration/rig"
+	"github.com/redoflow/redoflow/integration/stack"
+	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
+	"github.com/redoflow/redoflow/libs/table"
+)
+
+// live is capture, transform and mirror in one process, on the Oracle simulator.
+type live struct {
+	site    *rig.Site
+	db      *oraclesim.Database
+	tables  []*workload
+	process *child
+}
+
+// BenchmarkLive takes a snapshot, stands idle, and then follows 10,000 changes a second.
+func BenchmarkLive(b *testing.B) {
+	for _, tables := range []int{8, sized(10, 100), sized(100, 1000)} {
+		b.Run(fmt.Sprintf("tables=%d", tables), func(b *testing.B) {
+			rows := 20 * tables
+			if tables == 8 {
+				rows = sized(80_000, 400_000)
+			}
+			l := newLive(b, tables, rows)
+			start := time.Now()
+			l.start()
+			b.ReportMetric(time.Since(start).Seconds(), "snapshot-s")
+			b.ReportMetric(float64(rows)/time.Since(start).Seconds(), "snapshot-rows/s")
+			b.ReportMetric(l.process.peakMB(), "snapshot-peak-MB")
+
+			time.Sleep(5 * time.Second) // A topic is polled as a busy one for a while after its last record.
+			b.ReportMetric(l.percentOfCore(func() { time.Sleep(time.Duration(sized(3, 8)) * time.Second) }), "idle-%core")
+
+			var latencies []float64
+			b.ReportMetric(l.percentOfCore(func() { latencies = l.load(b, sized(5, 20)) }), "busy-%core")
+			b.ReportMetric(percentile(latencies, 50), "p50-ms")
+			b.ReportMetric(percentile(latencies, 99), "p99-ms")
+			b.ReportMetric(l.process.peakMB(), "peak-MB")
+			for _, w := range l.tables {
+				w.await(l.site, l.site.Owner)
+				w.verify(l.site, l.site.Owner)
+			}
+		})
+	}
+}
+
+func newLive(b *testing.B, tables, rows int) *live {
+	site := newSite(b)
+	l := &live{site: site, tables: newWorkloads(site.Owner, tables), db: oraclesim.New(oraclesim.Options{Clock: time.Now, NoHistory: true})}
+	for _, w := range l.tables {
+		l.db.MustDDL(w.createTable())
+	}
+	for _, w := range l.tables {
+		tx := l.db.Begin()
+		applyAll(tx, w, w.take(rows/tables, (*workload).insert))
+		tx.Commit()
+	}
+	l.db.SwitchLogs()
+	server, err := l.db.Serve()
+	site.Check(err)
+	b.Cleanup(func() { server.Close() })
+	site.Program = cmp.Or(*program, stack.SimBinary(b))
+	site.Write("redoflow.yaml", serverSettings(site)+fmt.Sprintf("source: {oracle: {url: %q}, tables: [%s.*]}\n", server.URL(), site.Owner))
+	return l
+}
+
+// start returns once the snapshot is in the mirror.
+func (l *live) start() {
+	l.process = startChild(l.site, l.site.Program, "run", "-c", "redoflow.yaml")
+	for _, w := range l.tables {
+		w.await(l.site, l.site.Owner)
+	}
+}
+
+func (l *live) percentOfCore(during func()) float64 {
+	start, cpu := time.Now(), l.process.cpu()
+	during()
+	return 100 * (l.process.cpu() - cpu) / time.Since(start).Seconds()
+}
+
+// sighting is a time at which a table's highest key was id.
+type sighting struct {
+	id int
+	at time.Time
+}
+
+// watchedTables is how many of the tables are polled for latency.
+const watchedTables = 8
+
+// load returns the milliseconds from each commit to a watched table until MySQL showed it.
+func (l *live) load(b *testing.B, seconds int) (latencies []float64) {
+	committed := make(chan [watchedTables][]sighting, 1)
+	go func() { committed <- l.commitFor(b, seconds) }()
+	var commits, shown [watchedTables][]sighting
+	for behind, deadline := true, time.Now().Add(rig.Patience); behind; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Fatalf("the mirror lacks commits after %s", rig.Patience)
+		}
+		select {
+		case commits = <-committed:
+		default:
+		}
+		behind = false
+		for i, now := range l.look() {
+			shown[i] = append(shown[i], now)
+			behind = behind || commits[i] == nil || now.id < commits[i][len(commits[i])-1].id
+		}
+	}
+	for i := range commits {
+		for _, commit := range commits[i] {
+			first := slices.IndexFunc(shown[i], func(s sighting) bool { return s.id >= commit.id })
+			latencies = append(latencies, shown[i][first].at.Sub(commit.at).Seconds()*1000)
+		}
+	}
+	return latencies
+}
+
+// commitFor commits 100 transactions a second, each with 25 changes to each of the next four tables.
+func (l *live) commitFor(b *testing.B, seconds int) (commits [watchedTables][]sighting) {
+	const perSecond, tablesInOne, changesToEach = 100, 4, 25
+	start := time.Now()
+	for n := range seconds * perSecond {
+		time.Sleep(time.Until(start.Add(time.Duration(n) * time.Second / perSecond)))
+		tx, places := l.db.Begin(), [tablesInOne]int{}
+		for i := range places {
+			places[i] = (n*tablesInOne + i) % len(l.tables)
+			w := l.tables[places[i]]
+			applyAll(tx, w, w.take(changesToEach, (*workload).next))
+		}
+		at := time.Now()
+		tx.Commit()
+		for _, place := range places {
+			if place < watchedTables {
+				commits[place] = append(commits[place], sighting{l.tables[place].lastID, at})
+			}
+		}
+	}
+	b.ReportMetric(float64(seconds*perSecond*tablesInOne*changesToEach)/time.Since(start).Seconds(), "offered-changes/s")
+	return commits
+}
+
+// look reads the highest key of each watched table in the mirror.
+func (l *live) look() (now [watchedTables]sighting) {
+	var highest []string
+	for _, w := range l.tables[:watchedTables] {
+		highest = append(highest, fmt.Sprintf("(SELECT MAX(ID) FROM %s)", w.name))
+	}
+	for i, text := range l.site.Query("SELECT " + strings.Join(highest, ", "))[0] {
+		key, err := strconv.Atoi(text)
+		l.site.Check(err)
+		now[i] = sighting{key, time.Now()}
+	}
+	return now
+}
+
+func applyAll(tx *oraclesim.Txn, w *workload, changes []change) {
+	for _, c := range changes {
+		switch name, key := w.name.String(), (oraclesim.Row{"ID": c.image()[id]}); c.op {
+		case table.Insert:
+			for place, text := range c.after {
+				key[columns[place].name] = text
+			}
+			tx.Insert(name, key)
+		case table.Update:
+			set := oraclesim.Row{}
+			for _, place := range updated {
+				set[columns[place].name] = c.after[place]
+			}
+			tx.Update(name, key, set)
+		default:
+			tx.Delete(name, key)
+		}
+	}
+}

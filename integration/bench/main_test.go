@@ -1,0 +1,152 @@
+// Package bench_test measures redoflow beside its peers; `make bench` runs it, and docs/performance.md gives the method.
+// No time counts before the result has been compared with the workload's own rows.
+package bench_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/redoflow/redoflow/integration/rig"
+	"github.com/redoflow/redoflow/integration/stack"
+)
+
+var (
+	chartPath = flag.String("chart", "", "draw the comparisons into this SVG `file`")
+	program   = flag.String("program", "", "measure the `program` at this absolute path, such as an older build")
+)
+
+// sized picks the amount of work: -short is for a quick look.
+func sized(quick, full int) int {
+	if testing.Short() {
+		return quick
+	}
+	return full
+}
+
+// comparison is one figure beside the same figure of a rival.
+type comparison struct {
+	name, title, rival string
+	ours, theirs       float64
+	lessIsBetter       bool
+}
+
+// ratio is above 1 where redoflow is ahead.
+func (c comparison) ratio() float64 {
+	if c.lessIsBetter {
+		return c.theirs / c.ours
+	}
+	return c.ours / c.theirs
+}
+
+var comparisons []comparison
+
+func TestMain(m *testing.M) {
+	status := m.Run()
+	for _, stop := range slices.Backward(stops) {
+		stop()
+	}
+	// Where a name was measured in several cases, the worst counts.
+	for _, name := range []string{"mirror", "limit", "cpu", "memory", "parse", "pipeline"} {
+		var ratios []float64
+		for _, c := range comparisons {
+			if c.name == name {
+				ratios = append(ratios, c.ratio())
+			}
+		}
+		if len(ratios) > 0 {
+			fmt.Printf("ratio %s %.2f\n", name, slices.Min(ratios))
+		}
+	}
+	if *chartPath != "" && status == 0 {
+		if err := os.WriteFile(*chartPath, chart(comparisons), 0o644); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			status = 1
+		}
+	}
+	os.Exit(status)
+}
+
+// newSite returns a site on the benchmarks' own servers, or on those that the environment names.
+func newSite(b *testing.B) *rig.Site {
+	stack.Require(b, startServers())
+	b.ReportMetric(0, "ns/op")
+	site := rig.NewSite(quiet{b})
+	site.Program = cmp.Or(*program, site.Program)
+	return site
+}
+
+// quiet keeps a site's chatter out of the figures, unless the benchmark fails.
+type quiet struct{ testing.TB }
+
+func (q quiet) Logf(format string, args ...any) {
+	if q.Failed() {
+		q.TB.Logf(format, args...)
+	}
+}
+
+var stops []func()
+
+// startServers gives the servers the room of production ones, where those of the tests are made to start quickly.
+var startServers = sync.OnceValue(func() error {
+	dir, err := os.MkdirTemp("", "redoflow-bench")
+	if err != nil {
+		return err
+	}
+	stops = append(stops, func() { _ = os.RemoveAll(dir) })
+	starts := map[string]func(dir string) (address string, stop func(), err error){
+		stack.KafkaVariable: func(dir string) (string, func(), error) {
+			cluster, err := stack.StartKafka(dir, stack.KafkaOptions{JVM: []string{"-Xmx1g"}})
+			if err != nil {
+				return "", nil, err
+			}
+			return strings.Join(cluster.Addrs(), ","), cluster.Kill, nil
+		},
+		stack.RegistryVariable: func(dir string) (string, func(), error) {
+			server, err := stack.StartRegistry(dir)
+			if err != nil {
+				return "", nil, err
+			}
+			return server.URL, server.Kill, nil
+		},
+		stack.MySQLVariable: func(dir string) (string, func(), error) {
+			server, err := stack.StartMySQL(dir, "--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=2G")
+			if err != nil {
+				return "", nil, err
+			}
+			return server.DSN, server.Kill, nil
+		},
+	}
+	for variable, start := range starts {
+		if os.Getenv(variable) != "" {
+			continue
+		}
+		address, stop, err := start(filepath.Join(dir, variable))
+		if err != nil {
+			return err
+		}
+		stops = append(stops, stop)
+		if err := os.Setenv(variable, address); err != nil {
+			return err
+		}
+	}
+	return nil
+})
+
+// serverSettings leaves a process that is frozen between its turns in its consumer group.
+func serverSettings(site *rig.Site) string {
+	return fmt.Sprintf("name: %s\nkafka: {brokers: [%q], session_timeout: 2m}\nregistry: {url: %q}\n%s",
+		site.Pipeline, stack.Kafka(site)[0], stack.Registry(site), site.MirrorSettings())
+}
+
+func median(samples []float64) float64 { return percentile(samples, 50) }
+
+func percentile(samples []float64, percent int) float64 {
+	return slices.Sorted(slices.Values(samples))[len(samples)*percent/100]
+}
