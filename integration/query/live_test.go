@@ -39,7 +39,7 @@ func (s *shop) write(ctx context.Context, writer int, serial *atomic.Int64) {
 			case choice == 0:
 				text = fmt.Sprintf("DELETE FROM %s WHERE id = %d", at, id)
 			default:
-				text = fmt.Sprintf("UPDATE IGNORE %s SET id = %d WHERE id = %d", at, pick(), id)
+				text = fmt.Sprintf("UPDATE IGNORE %s SET id = %d, v = %d WHERE id = %d", at, pick(), v, id)
 			}
 			_, _ = tx.Exec(text) // After a deadlock the source is still the truth.
 		}

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"iter"
+	"strings"
 
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/libs/value"
@@ -112,6 +113,7 @@ func (p *poller) eachSorted(sorted *spill.Sorter, visit func(rowstore.Key, table
 	var heldKey rowstore.Key
 	var held table.Row
 	err := sorted.Each(func(record string) (err error) {
+		record = strings.Clone(record) // A few changed rows would otherwise keep many of the sorter's blocks.
 		key := rowstore.Key(record[:record[len(record)-1]])
 		row, rest := make(table.Row, len(p.plan.def.Columns)), record[len(key):]
 		for place := range row {

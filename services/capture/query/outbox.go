@@ -85,10 +85,7 @@ func (p *poller) flush(ctx context.Context) error {
 		err, p.out.leads = p.rows.CatchUp(ctx, p.writer.Progress()), true
 	}
 	if err == nil && p.state.Loading {
-		p.target.Pipeline.Report(stream.Status{
-			Stage: stream.Capture, Table: p.name, State: stream.Snapshotting,
-			Progress: stream.Progress{Position: p.writer.Last(), Cut: p.cut}, Detail: fmt.Sprintf("%d rows", p.out.loaded),
-		})
+		p.report(stream.Snapshotting, fmt.Sprintf("%d rows", p.out.loaded))
 	}
 	return err
 }

@@ -217,12 +217,16 @@ func (p *poller) mark(ctx context.Context, cut table.Instant, final bool) error 
 		err = p.writer.Mark(ctx, p.plan.def, mark)
 	}
 	if err == nil {
-		p.target.Pipeline.Report(stream.Status{
-			Stage: stream.Capture, Table: p.name, State: status,
-			Progress: stream.Progress{Position: p.writer.Last(), Cut: p.writer.Cut(), Final: final},
-		})
+		p.report(status, "")
 	}
 	return err
+}
+
+func (p *poller) report(status stream.State, detail string) {
+	p.target.Pipeline.Report(stream.Status{
+		Stage: stream.Capture, Table: p.name, State: status, Detail: detail,
+		Progress: stream.Progress{Position: p.writer.Last(), Cut: p.writer.Cut(), Final: status == stream.Finished},
+	})
 }
 
 func (p *poller) checkTurn() error {
@@ -238,6 +242,11 @@ func (p *poller) pass(ctx context.Context, from session) error {
 	err := p.look(ctx, from)
 	if err != nil {
 		return err
+	}
+	if p.state.Loading {
+		p.report(stream.Snapshotting, "reading the table")
+	} else if p.options.Once {
+		p.report(stream.Flowing, "") // A long pass after a short outage must not look like a long outage.
 	}
 	switch {
 	case p.plan.Method == settings.MethodReload:

@@ -149,12 +149,32 @@ func (f *followed) find(ctx context.Context, def *table.Definition, key Key) (ta
 	return found[key], err
 }
 
-// Reread asks the source.
+// Reread asks the source for the values that like lacks, and no others: those may be large, or renamed by now.
 func (c *Completer) Reread(ctx context.Context, def *table.Definition, like table.Row, rowID string, scn uint64) (table.Row, error) {
 	if c.reread == nil {
 		return nil, nil
 	}
-	return c.reread(ctx, def, like, rowID, scn)
+	places := slices.Clone(def.Key)
+	for place, v := range like {
+		if v.IsAbsent() && !slices.Contains(def.Key, place) {
+			places = append(places, place)
+		}
+	}
+	narrow, narrowLike := &table.Definition{Name: def.Name, Charset: def.Charset, KeyUnproven: def.KeyUnproven}, table.Row{}
+	for i, place := range places {
+		if narrow.Columns, narrowLike = append(narrow.Columns, def.Columns[place]), append(narrowLike, like[place]); i < len(def.Key) {
+			narrow.Key = append(narrow.Key, i)
+		}
+	}
+	read, err := c.reread(ctx, narrow, narrowLike, rowID, scn)
+	if read == nil {
+		return nil, err
+	}
+	row := slices.Clone(like)
+	for i, place := range places {
+		row[place] = read[i]
+	}
+	return row, err
 }
 
 // Commit stores the noted events up to a place that Kafka has.
