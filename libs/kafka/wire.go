@@ -21,7 +21,7 @@ type fetchResponse struct {
 	Topics         []fetchedTopic `kafka:"min=v0,max=v11"`
 }
 
-func (*fetchResponse) ApiKey() protocol.ApiKey { return protocol.Fetch } //nolint:revive,staticcheck // kafka-go's name
+func (*fetchResponse) ApiKey() protocol.ApiKey { return protocol.Fetch } //nolint:revive // kafka-go's name
 
 type fetchedTopic struct {
 	Topic      string             `kafka:"min=v0,max=v11"`
@@ -42,7 +42,7 @@ type fetchedPartition struct {
 // heartbeatRequest names its group, without which kafka-go sends it to any broker.
 type heartbeatRequest heartbeat.Request
 
-func (*heartbeatRequest) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive,staticcheck // kafka-go's name
+func (*heartbeatRequest) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive // kafka-go's name
 func (r *heartbeatRequest) Group() string         { return r.GroupID }
 
 // heartbeatResponse has its fields in the protocol's order. kafka-go's swaps them, and so misses every rebalance.
@@ -52,9 +52,9 @@ type heartbeatResponse struct {
 	ErrorCode      int16    `kafka:"min=v0,max=v4"`
 }
 
-func (*heartbeatResponse) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive,staticcheck // kafka-go's name
+func (*heartbeatResponse) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive // kafka-go's name
 
 // producerIDRequest names no transaction, so that kafka-go does not look for a transaction coordinator.
 type producerIDRequest initproducerid.Request
 
-func (*producerIDRequest) ApiKey() protocol.ApiKey { return protocol.InitProducerId } //nolint:revive,staticcheck // kafka-go's name
+func (*producerIDRequest) ApiKey() protocol.ApiKey { return protocol.InitProducerId } //nolint:revive // kafka-go's name

@@ -44,7 +44,7 @@ func (p *Pipeline) Reject(ctx context.Context, stage Stage, def *table.Definitio
 
 // reject heeds the settings and orders of def's table, and those of the related one on the other side of the rules.
 func (p *Pipeline) reject(ctx context.Context, stage Stage, related table.Name, def *table.Definition, event *table.Event, fault *table.Fault) error {
-	fault.At(def, event)
+	fault = fault.At(def, event)
 	for _, name := range []table.Name{def.Name, related} {
 		ordered, _, err := p.Orders(name)
 		if err != nil {
@@ -94,7 +94,7 @@ func (p *Pipeline) bury(ctx context.Context, letter deadLetter) error {
 		err = dead.append(ctx, letter)
 	}
 	if err == nil {
-		p.log.Warn("sent to the dead-letter topic", "topic", topic, "stage", letter.Stage, "cause", letter.Fault.Error())
+		p.log.Warn("sent to the dead-letter topic", "topic", topic, "stage", letter.Stage, "cause", letter.Error())
 		dead.count.Add(1)
 	}
 	return err
