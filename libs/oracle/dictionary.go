@@ -235,6 +235,8 @@ func (s *Session) Lock(ctx context.Context, names []table.Name, work func() erro
 	if err != nil {
 		return err
 	}
+	s.via = tx
+	defer func() { s.via = s.conn }()
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = s.exec(ctx, "lock "+names[i].String(), statement.Lock(names[i]))
 	}

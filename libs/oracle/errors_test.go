@@ -1,12 +1,15 @@
 package oracle_test
 
 import (
+	"database/sql/driver"
+	"errors"
 	"testing"
 
 	"github.com/sijms/go-ora/v2/network"
 
 	"github.com/redoflow/redoflow/libs/oracle"
 	"github.com/redoflow/redoflow/libs/oracle/oraclesim"
+	"github.com/redoflow/redoflow/libs/table"
 )
 
 func TestEachErrorHasItsAction(t *testing.T) {
@@ -24,7 +27,7 @@ func TestEachErrorHasItsAction(t *testing.T) {
 		for _, code := range codes {
 			s := connect(t, db)
 			db.Inject(oraclesim.Fault{Match: "START_LOGMNR", Code: code})
-			if err := s.StartMining(t.Context(), 1, 2); oracle.Classify(err) != action || oracle.Code(err) != code {
+			if err := s.StartMining(t.Context(), 1, 2); oracle.Classify(err) != action || oracle.Code(err) != code && !errors.Is(err, driver.ErrBadConn) {
 				t.Errorf("%v: got action %d, want %d", err, oracle.Classify(err), action)
 			}
 		}
@@ -46,6 +49,23 @@ func TestTheMessageDecidesForWrappersAndInternalErrors(t *testing.T) {
 	} {
 		if got := oracle.Classify(&c.err); got != c.want {
 			t.Errorf("%s: got action %d, want %d", c.err.ErrMsg, got, c.want)
+		}
+	}
+}
+
+func TestASessionLostUnderLocksCallsForANewOne(t *testing.T) {
+	db := oraclesim.New(oraclesim.Options{})
+	oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{})
+	for _, statement := range []string{"LOCK TABLE", "CURRENT_SCN"} {
+		s := connect(t, db)
+		name := must(s.Tables(t.Context()))[0].Name
+		db.Inject(oraclesim.Fault{Match: statement, Code: 3113})
+		err := s.Lock(t.Context(), []table.Name{name}, func() error {
+			_, _, err := s.Now(t.Context())
+			return err
+		})
+		if err == nil || oracle.Classify(err) != oracle.Reconnect {
+			t.Errorf("at %s: got %v", statement, err)
 		}
 	}
 }

@@ -47,6 +47,11 @@ type Session struct {
 	conn   *sql.Conn
 	socket socket
 	text   *verbatim
+	// via is conn, or its transaction while it has one. Used beside its transaction, a conn hangs once its session is lost.
+	via interface {
+		ExecContext(context.Context, string, ...any) (sql.Result, error)
+		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+	}
 }
 
 const (
@@ -74,6 +79,7 @@ func (d *Database) connect(ctx context.Context, purpose Purpose) (*Session, erro
 func (s *Session) logIn(ctx context.Context, d *Database, purpose Purpose) error {
 	err := s.call(ctx, "log in", func() (err error) {
 		s.conn, err = s.pool.Conn(ctx)
+		s.via = s.conn
 		return err
 	})
 	if err != nil {
@@ -168,7 +174,7 @@ type visitorError struct{ error }
 
 func (s *Session) exec(ctx context.Context, doing, text string, args ...any) error {
 	return s.call(ctx, doing, func() error {
-		_, err := s.conn.ExecContext(ctx, text, args...)
+		_, err := s.via.ExecContext(ctx, text, args...)
 		return err
 	})
 }
@@ -176,7 +182,7 @@ func (s *Session) exec(ctx context.Context, doing, text string, args ...any) err
 // stream calls visit for each row, until it fails.
 func (s *Session) stream(ctx context.Context, doing, text string, args []any, visit func(*record) error) error {
 	return s.call(ctx, doing, func() error {
-		rows, err := s.conn.QueryContext(ctx, text, args...)
+		rows, err := s.via.QueryContext(ctx, text, args...)
 		if err != nil {
 			return err
 		}

@@ -50,6 +50,14 @@ func (r reply) err() error {
 	return failure
 }
 
+// statementErr is err as go-ora gives it for a statement or a fetch: without the code, for some lost sessions.
+func (r reply) statementErr() error {
+	if network.NewOracleError(r.Code).Bad() {
+		return driver.ErrBadConn
+	}
+	return r.err()
+}
+
 // Driver is the oracle.Driver for this database, within the process.
 func (db *Database) Driver(url string) oracle.Connector {
 	return &connector{url: url, open: func(context.Context, *connector) (line, error) { return db.newSession(), nil }}
@@ -122,7 +130,7 @@ func (c *conn) QueryContext(ctx context.Context, sql string, args []driver.Named
 		}
 	}
 	first := c.line.call(ctx, request{SQL: sql, Binds: binds})
-	return &rows{c, ctx, first}, first.err()
+	return &rows{c, ctx, first}, first.statementErr()
 }
 
 type rows struct {
@@ -147,9 +155,7 @@ func (r *rows) Next(into []driver.Value) error {
 			return io.EOF
 		}
 		next := r.conn.line.call(r.ctx, request{})
-		if next.Code != 0 && endsSession(next.Code) {
-			return driver.ErrBadConn // go-ora drops the code here.
-		} else if err := next.err(); err != nil {
+		if err := next.statementErr(); err != nil {
 			return err
 		}
 		r.reply = next
