@@ -84,6 +84,35 @@ func TestLoginFailuresSayWhetherToTryAgain(t *testing.T) {
 	}
 }
 
+func TestAPDBInAnotherCharacterSetIsReadOnlyFromInside(t *testing.T) {
+	db := oraclesim.New(oraclesim.Options{PDB: "SALES", Charset: "ZHS16GBK", RootCharset: "AL32UTF8"})
+	_, err := open(db, "SALES").Connect(t.Context(), oracle.ForTables)
+	if !retry.IsPermanent(err) || !strings.Contains(err.Error(), "put the PDB's service in the URL") {
+		t.Errorf("through the root: got %v", err)
+	}
+	s := must(must(oracle.Open(db.PDBURL(), oracle.Options{Driver: db.Driver})).Connect(t.Context(), oracle.ForTables))
+	defer s.Close()
+	if s.Server.Charset != "ZHS16GBK" {
+		t.Errorf("from inside: got %s", s.Server.Charset)
+	}
+}
+
+func TestIdentityTellsPDBsApartButNotTheWaysToOne(t *testing.T) {
+	identity := func(pdb string, inside bool) string {
+		db := oraclesim.New(oraclesim.Options{PDB: pdb})
+		database := open(db, pdb)
+		if inside {
+			database = must(oracle.Open(db.PDBURL(), oracle.Options{Driver: db.Driver}))
+		}
+		s := must(database.Connect(t.Context(), oracle.ForMining))
+		defer s.Close()
+		return must(s.Identity(t.Context())).String()
+	}
+	if root, inside, other := identity("SALES", false), identity("SALES", true), identity("STOCK", false); root != inside || root == other {
+		t.Errorf("SALES is %q through the root and %q from inside, and STOCK is %q", root, inside, other)
+	}
+}
+
 // listen serves loopback with TLS, under a certificate that the wallet in testdata trusts.
 func listen(t *testing.T, serve func(net.Conn)) string {
 	certificate := must(tls.LoadX509KeyPair("testdata/listener.pem", "testdata/listener.pem"))

@@ -52,15 +52,15 @@ var actions = func() map[int]Action {
 	byCode := map[int]Action{}
 	for action, codes := range map[Action][]int{
 		Relist:    {310, 334, 1289, 1291, 1292, 1368},
-		OtherCopy: {308, 313, 1284, 1285},
-		Retry:     {codeBusy, 60, 1013, 1281, 1327, 1333, 1343, 1371, 4021, 30006},
+		OtherCopy: {308, 313, 314, 316, 317, 333, 339, 353, 354, 355, 356, 367, 368, 1284, 1285},
+		Retry:     {codeBusy, 60, 1002, 1013, 1281, 1327, 1333, 1343, 1371, 4021, 30006},
 		Shrink:    {4030, 4031, 4036},
 		NewerSCN:  {1555, 8180, 8181, 22924, 30052},
 		Redefined: {1410, 1466, 8103},
 		Reconnect: {
-			18, 20, 28, 257, 1001, 1012, 1033, 1034, 1035, 1089, 1090, 1092, 1109, codeNotStarted, 2396, 3113, 3114, 3135,
-			12170, 12505, 12514, 12516, 12518, 12519, 12520, 12521, 12526, 12527, 12528, 12537, 12541, 12543, 12564, 12571,
-			25402, 25408, 27101,
+			18, 20, 28, 31, 257, 603, 1001, 1012, 1014, 1033, 1034, 1035, 1089, 1090, 1092, 1109, 1219, codeNotStarted,
+			2396, 2399, 3113, 3114, 3135, 4068, 12170, 12500, 12505, 12514, 12516, 12518, 12519, 12520, 12521, 12526, 12527,
+			12528, 12537, 12541, 12543, 12547, 12560, 12564, 12570, 12571, 16331, 25402, 25408, 27101, 65024,
 		},
 	} {
 		for _, code := range codes {
@@ -82,6 +82,8 @@ var remedies = map[int]string{
 	28000: "unlock the user with ALTER USER ... ACCOUNT UNLOCK",
 	28001: "give the user a new password",
 	12514: "if this lasts, check the service name in the Oracle URL",
+	1300:  "connect to the primary database, since a standby cannot be mined with its own dictionary",
+	16331: "open that PDB, even if it is not captured, and keep it so with ALTER PLUGGABLE DATABASE ... SAVE STATE",
 	65011: "correct source.oracle.pdb",
 	65040: useRoot,
 	1287:  otherSource, 1295: otherSource, 1299: otherSource, 1324: otherSource,

@@ -91,15 +91,15 @@ func (s *Session) logIn(ctx context.Context, d *Database, purpose Purpose) error
 	if err := s.locate(ctx); err != nil {
 		return err
 	}
-	if err := s.enterPDB(ctx, purpose); err != nil {
-		return err
-	}
 	charsetID, err := s.readServer(ctx)
 	if err != nil {
 		return err
 	}
 	if s.text == nil && s.Server.Charset != "AL32UTF8" && s.Server.Charset != "UTF8" {
 		return d.learnText(s.Server.Charset, charsetID)
+	}
+	if err := s.enterPDB(ctx, purpose); err != nil {
+		return err
 	}
 	if err := s.exec(ctx, "set the session's formats", statement.SetFormats); err != nil {
 		return err
@@ -138,7 +138,16 @@ func (s *Session) enterPDB(ctx context.Context, purpose Purpose) error {
 		return nil
 	}
 	s.Server.Shape, s.Server.Container = Pluggable, s.pdb
-	return s.exec(ctx, "enter the PDB "+s.pdb, statement.SetContainer(s.pdb))
+	if err := s.exec(ctx, "enter the PDB "+s.pdb, statement.SetContainer(s.pdb)); err != nil {
+		return err
+	}
+	// The driver keeps the character set of its login, so Oracle would convert, and replace invalid text in silence.
+	rootCharset := s.Server.Charset
+	if _, err := s.readServer(ctx); err != nil || s.Server.Charset == rootCharset {
+		return err
+	}
+	return retry.Permanent(fmt.Errorf("the PDB %s is in %s and its root in %s, so its text cannot be read exactly through the root. "+
+		"Fix: on 19.10 or later, put the PDB's service in the URL and remove source.oracle.pdb", s.pdb, s.Server.Charset, rootCharset))
 }
 
 // Close logs off, which also ends mining and frees locks. It never waits long.

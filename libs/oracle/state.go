@@ -25,15 +25,29 @@ const (
 
 // Identity tells one database and incarnation from another, and says how it logs.
 type Identity struct {
-	DBID, Resetlogs   uint64
-	Name              string
+	DBID, Resetlogs uint64
+	Name            string
+	// PDB holds the tables. All PDBs of a database share its DBID and SCNs.
+	PDB               string
 	Archiving, Forced bool
 	// Logging applies to every table. A table may add to it.
 	Logging Logging
 }
 
+// String differs for two sources in which the same SCNs mean other changes.
+func (id Identity) String() string {
+	text := fmt.Sprintf("DBID %d, resetlogs SCN %d", id.DBID, id.Resetlogs)
+	if id.PDB != "" {
+		text += ", PDB " + id.PDB
+	}
+	return text
+}
+
 // Identity reads the database's identity.
 func (s *Session) Identity(ctx context.Context) (id Identity, err error) {
+	if id.PDB = s.pdb; s.Server.Shape == Pluggable {
+		id.PDB = s.Server.Container
+	}
 	err = s.queryOne(ctx, "read the database's identity", statement.Identity, nil, func(r *record) {
 		id.DBID, id.Name, id.Resetlogs, id.Archiving, id.Forced = r.uint(), r.text(), r.uint(), r.is("ARCHIVELOG"), !r.is("NO")
 		if !r.is("NO") {
@@ -105,8 +119,6 @@ type Log struct {
 	Thread      int
 	Sequence    uint64
 	First, Next uint64
-	// Bytes is the size of the first file. For an online log that is its capacity.
-	Bytes int64
 	// Started is the host's wall clock at First, labelled UTC.
 	Started time.Time
 	// Archived says that the first file is an archived copy, which cannot be overwritten.
@@ -122,7 +134,7 @@ func (s *Session) Logs(ctx context.Context, from uint64) ([]Log, error) {
 	err := s.query(ctx, "list the redo logs", statement.Logs, []any{int64(from), int64(from)}, func(r *record) {
 		log := Log{Thread: r.int(), Sequence: r.uint()}
 		status := r.text()
-		log.First, log.Next, log.Bytes, log.Started, log.Files = r.uint(), r.uint(), int64(r.uint()), r.time(), []string{r.text()}
+		log.First, log.Next, log.Started, log.Files = r.uint(), r.uint(), r.time(), []string{r.text()}
 		if log.Archived = status == "ARCHIVED"; status == "CURRENT" {
 			log.Next = NoEnd
 		}
@@ -166,14 +178,12 @@ type Transaction struct {
 	XID XID
 	// StartSCN is 0 while Oracle does not know it yet.
 	StartSCN uint64
-	// Started is the host's wall clock, labelled UTC.
-	Started time.Time
 }
 
 // Transactions lists those open on any instance: in the session's PDB, or from the root in all of them.
 func (s *Session) Transactions(ctx context.Context) (open []Transaction, err error) {
 	err = s.query(ctx, "list the open transactions", statement.Transactions, nil, func(r *record) {
-		open = append(open, Transaction{r.xid(), r.uint(), r.time()})
+		open = append(open, Transaction{r.xid(), r.uint()})
 	})
 	return open, err
 }

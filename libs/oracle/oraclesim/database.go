@@ -56,7 +56,9 @@ type Options struct {
 	PDB     string
 	RDS     bool
 	Charset string
-	Threads int
+	// RootCharset, if set, is what the root of a container database reports in place of Charset.
+	RootCharset string
+	Threads     int
 	// Zone is the host's. Nil: UTC.
 	Zone *time.Location
 	// Clock is the host's, such as time.Now. Nil: one that starts on 2026-03-01 at 08:00 and moves with commits.

@@ -51,6 +51,9 @@ func (s *session) requirePinned() error {
 
 func (s *session) server(_, _ []string) (*cursor, error) {
 	options := s.db.options
+	if s.shape == oracle.Root {
+		options.Charset = cmp.Or(options.RootCharset, options.Charset)
+	}
 	return s.rows([]any{strconv.Itoa(options.Release) + ".0.0.0.0", options.Charset, cmp.Or(charsetIDs[options.Charset], 1), user, options.RDS})
 }
 
@@ -110,14 +113,13 @@ func (s *session) threads(_, _ []string) (*cursor, error) {
 var noEnd = map[int]uint64{11: 281474976710655, 12: 281474976710655, 19: 9295429630892703743}
 
 func (s *session) logs(_, binds []string) (*cursor, error) {
-	const bytesPerRow = 400
 	db := s.db
 	from, _ := strconv.ParseUint(binds[0], 10, 64)
 	var rows [][]any
-	add := func(l *log, status string, size int, files []string) {
+	add := func(l *log, status string, files []string) {
 		next := choose(l.next == oracle.NoEnd, cmp.Or(noEnd[db.options.Release], oracle.NoEnd), l.next)
 		for _, file := range files {
-			rows = append(rows, []any{l.thread.number, l.sequence, status, l.first, next, size * bytesPerRow, db.date(l.started), file})
+			rows = append(rows, []any{l.thread.number, l.sequence, status, l.first, next, db.date(l.started), file})
 		}
 	}
 	for _, t := range db.threads {
@@ -126,11 +128,11 @@ func (s *session) logs(_, binds []string) (*cursor, error) {
 				continue
 			}
 			if l.isOnline() {
-				add(l, choose(l.next == oracle.NoEnd, "CURRENT", "ACTIVE"), db.options.LogRows, l.onlineFiles())
+				add(l, choose(l.next == oracle.NoEnd, "CURRENT", "ACTIVE"), l.onlineFiles())
 			}
 			// The archiver is at most one log behind the online ones.
 			if l.unlisted--; l.unlisted < 0 || t.current().sequence-l.sequence > onlineGroups {
-				add(l, "ARCHIVED", len(l.records)+1, l.archivedFiles())
+				add(l, "ARCHIVED", l.archivedFiles())
 			}
 		}
 	}
@@ -143,7 +145,7 @@ func (s *session) transactions(_, _ []string) (*cursor, error) {
 	unknown := s.db.springs(Noise, 4)
 	for _, tx := range s.db.open {
 		if tx.began != 0 {
-			rows, unknown = append(rows, []any{slices.Clone(tx.xid[:]), choose(unknown, 0, tx.began), s.db.date(tx.started)}), false
+			rows, unknown = append(rows, []any{slices.Clone(tx.xid[:]), choose(unknown, 0, tx.began)}), false
 		}
 	}
 	return s.rows(rows...)

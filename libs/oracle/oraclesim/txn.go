@@ -15,7 +15,6 @@ type Txn struct {
 	thread  *thread
 	xid     oracle.XID
 	began   uint64
-	started int64
 	changes []change
 	// touched holds undone changes too, whose rows stay locked.
 	touched []change
@@ -269,7 +268,7 @@ func (tx *Txn) write(records ...*record) {
 	}
 	for _, r := range records {
 		if db.tick(); tx.began == 0 {
-			tx.began, tx.started = db.scn, now
+			tx.began = db.scn
 		}
 		if r.code == codeCommit {
 			db.orderCommit(tx.thread)
