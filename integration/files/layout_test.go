@@ -54,6 +54,20 @@ func TestListMayNameAColumnThatIsAddedLaterInTheBacklog(t *testing.T) {
 	r.wantRedelivered()
 }
 
+func TestBlockMayNameWhatADumpCreatesLater(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, short+"TABLE_NAME=CRM.A\nfield_list=ID,CITY\nTABLE_NAME=CRM.B")
+	a := r.table("A", "08:00")
+	a.insert("08:10", "1", "a")
+	r.start()
+	b := r.table("B", "08:15")
+	b.mark("09:00")
+	r.await("B_0800_1.verf")
+	a.alter(addCity)
+	r.finish("09:10", a, b)
+	r.want("A_08*.dat", map[string]string{"A_0800_1.dat": "I|1|old|\n"})
+}
+
 func TestDroppedFieldStopsOnlyItsTableUntilTheListIsEdited(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, short+"TABLE_NAME=CRM.A\nfield_list=ID,NAME\nTABLE_NAME=CRM.B")
@@ -93,7 +107,7 @@ func TestCharacterThatTheEncodingLacks(t *testing.T) {
 func TestUnknownTableEndsTheServiceWithItsLine(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "TABLE_NAME=CRM.ORDER")
-	r.table("ORDERS", "08:00")
+	r.table("ORDERS", "08:00").end("08:10")
 	check(r.p.SealOut(t.Context()))
 	err := build(files.Module, r.s, r.p, streamtest.Logger(t), prometheus.NewRegistry())(t.Context())
 	wantError(t, err, "ETL_INTF.CONF:2: TABLE_NAME: the pipeline has no table CRM.ORDER (name it as it is after the rules); did you mean CRM.ORDERS?")

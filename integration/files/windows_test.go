@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redoflow/redoflow/libs/stream"
+	"github.com/redoflow/redoflow/libs/stream/streamtest"
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/services/files"
 	"github.com/redoflow/redoflow/services/verify"
@@ -137,6 +138,33 @@ func TestTableAnnouncedLaterJoinsTheSummary(t *testing.T) {
 	b := r.table("B", "23:10")
 	r.finish("23:30", a, b)
 	r.want("*.sum", map[string]string{"d_20260301.sum": summary("A_2200_1.dat", 0, "A_2300_2.dat", 0, "B_2300_1.dat", 0)})
+}
+
+func TestSummaryWaitsForATableThatOnlyCaptureHasAnnounced(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, short+"TABLE_NAME=CRM.*")
+	a := r.table("A", "23:00")
+	r.start()
+	streamtest.Writer(t, r.p, stream.Raw, table.Name{Owner: "CRM", Table: "B"})
+	a.mark("03-02 01:00")
+	r.await("A_0000_1.verf")
+	b := r.table("B", "23:10")
+	check(r.p.SealOut(t.Context()))
+	r.finish("03-02 01:10", a, b)
+	r.want("d_20260301.sum", map[string]string{"d_20260301.sum": summary("A_2300_1.dat", 0, "B_2300_1.dat", 0)})
+}
+
+func TestSharedSummaryGoesOnWithoutARetiredTable(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, short+"ITVL=86400\nTABLE_NAME=CRM.*")
+	r.s.Source.Dump, r.s.Kafka.Embedded = "", false
+	a, b := r.table("A", "22:00"), r.table("B", "22:00")
+	b.insert("22:10", "1", "b")
+	b.send(stream.Watermark{Cut: r.at("22:20"), Final: true, Retired: true})
+	r.start()
+	a.mark("03-02 00:10")
+	r.await("d_20260301.sum")
+	r.want("*.sum", map[string]string{"d_20260301.sum": summary("A_0000_1.dat", 0, "B_0000_1.dat", 1)})
 }
 
 func TestSharedSummaryWaitsForAStoppedTableUntilTheDayIsClosed(t *testing.T) {

@@ -86,6 +86,8 @@ type TableState struct {
 	SCN    uint64 `json:"scn,string"`
 	// Ended says that the source has ended, and nothing more is due.
 	Ended bool `json:"ended"`
+	// Retired says that it has ended for this table alone, so that no summary waits for it.
+	Retired bool `json:"retired"`
 	// Series is that of the table's summaries, which it joined at SeriesSince.
 	Series      string               `json:"series"`
 	SeriesSince table.Instant        `json:"series_since"`

@@ -91,12 +91,16 @@ func (p *Pipeline) sealTargets(ctx context.Context, routes func() []route) error
 		_, err := p.announced(Out, r.target)
 		return err != nil
 	}
-	for !p.Complete(Out) {
-		if p.Complete(Raw) && !slices.ContainsFunc(routes(), unannounced) {
-			return unlessEnded(ctx, p.seal(ctx, Out))
+	for rest := time.Duration(0); retry.Sleep(ctx, rest) == nil; {
+		if rest = 250 * time.Millisecond; p.Complete(Out) {
+			continue
 		}
-		if retry.Sleep(ctx, 20*time.Millisecond) != nil {
-			break
+		// The tables are counted first, so that the routes cover at least these.
+		rest = 20 * time.Millisecond
+		if sealed, sources := p.Complete(Raw), len(p.Tables(Raw)); sealed && !slices.ContainsFunc(routes(), unannounced) {
+			if err := p.seal(ctx, Out, sources); err != nil {
+				return unlessEnded(ctx, err)
+			}
 		}
 	}
 	return nil

@@ -25,7 +25,9 @@ type Watermark struct {
 	Dropped   bool          `json:"dropped"`
 	// Final says that the source has ended, as a dump does. Cut is then that of its last commit.
 	Final bool `json:"final"`
-	Gap   Gap  `json:"gap"`
+	// Retired says that the mark is Final because the settings or rules no longer feed the table. The others go on.
+	Retired bool `json:"retired"`
+	Gap     Gap  `json:"gap"`
 }
 
 // Gap is the latest span of cut times during which a snapshot left the table inconsistent. The zero Gap is none.
@@ -103,6 +105,14 @@ func (p *Pipeline) Latest(ctx context.Context, topics Topics, name table.Name) (
 		return Head{}, err
 	}
 	return p.describe(ctx, name, found)
+}
+
+// SourceEnded reports whether capture has read a source that ends to its end, so that it will announce no more tables.
+func (p *Pipeline) SourceEnded() bool {
+	all, _ := heads.List(p.store) // A register that cannot be read fails its own table.
+	return p.board.sourceEnded.Load() || slices.ContainsFunc(all, func(head control.Entry[storedHead]) bool {
+		return head.Value.Mark.Final && !head.Value.Mark.Retired
+	})
 }
 
 // SourceOf returns the captured table that an announced Out table derives from.

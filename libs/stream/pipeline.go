@@ -62,6 +62,8 @@ type identity struct {
 	ID          string `json:"id"`
 	RawComplete bool   `json:"raw_complete"`
 	OutComplete bool   `json:"out_complete"`
+	// Derived counts the Raw tables whose targets have been announced.
+	Derived int `json:"derived"`
 }
 
 var identities = control.NewKind[identity]("pipeline", 1)
@@ -153,10 +155,14 @@ func (p *Pipeline) Alive() context.Context { return p.alive }
 // Outage returns the failure that has kept Kafka out of reach, if there is one.
 func (p *Pipeline) Outage() retry.Outage { return p.kafka.Outage() }
 
-// Complete reports whether every table that the source had at the start is among Tables.
+// Complete reports whether every table that the source had at the start is among Tables. For Out, so must be the
+// targets of each table that capture has announced since: no Out table can then be past the time of one that is missing.
 func (p *Pipeline) Complete(topics Topics) bool {
 	known, _ := identities.Get(p.store, "") // Open has read it.
-	return known.Value.OutComplete || (topics == Raw && known.Value.RawComplete)
+	if topics == Raw {
+		return known.Value.RawComplete
+	}
+	return known.Value.OutComplete && known.Value.Derived >= len(p.Tables(Raw))
 }
 
 // Seal says that capture has opened a Writer for each table that it starts with.
@@ -164,12 +170,12 @@ func (p *Pipeline) Seal(ctx context.Context) error {
 	if err := p.retire(ctx, Raw, func(name, _ table.Name) bool { return p.settings.Source.Captures(name) }); err != nil {
 		return err
 	}
-	return p.seal(ctx, Raw)
+	return p.seal(ctx, Raw, 0)
 }
 
-func (p *Pipeline) seal(ctx context.Context, topics Topics) error {
+func (p *Pipeline) seal(ctx context.Context, topics Topics, derived int) error {
 	_, err := identities.Update(ctx, p.store, "", func(old control.Entry[identity]) (identity, bool) {
-		sealed := identity{ID: old.Value.ID, RawComplete: true, OutComplete: old.Value.OutComplete || topics == Out}
+		sealed := identity{ID: old.Value.ID, RawComplete: true, OutComplete: old.Value.OutComplete || topics == Out, Derived: max(old.Value.Derived, derived)}
 		return sealed, sealed != old.Value
 	})
 	if err != nil {

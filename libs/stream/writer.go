@@ -49,7 +49,7 @@ func (p *Pipeline) OpenOutWriter(ctx context.Context, name table.Name, origin Or
 }
 
 // SealOut is Seal for the topics of OpenOutWriter.
-func (p *Pipeline) SealOut(ctx context.Context) error { return p.seal(ctx, Out) }
+func (p *Pipeline) SealOut(ctx context.Context) error { return p.seal(ctx, Out, len(p.Tables(Raw))) }
 
 func (p *Pipeline) openWriter(ctx context.Context, topics Topics, name, source table.Name, origin Origin) (*Writer, error) {
 	w := &Writer{pipeline: p, topics: topics, table: name, topic: topics.Of(p.settings.Name, name), since: func() table.Instant { return 0 }}
@@ -192,7 +192,7 @@ func (w *Writer) advance(schemaID int, position table.Position, cut table.Instan
 		head.Mark.DefinedAt = cut
 	}
 	head.SchemaID, head.Position, head.Offset = schemaID, position, end
-	head.Mark.Cut, head.Mark.Dropped, head.Mark.Final = max(head.Mark.Cut, cut), false, false
+	head.Mark.Cut, head.Mark.Dropped, head.Mark.Final, head.Mark.Retired = max(head.Mark.Cut, cut), false, false, false
 	w.mu.Unlock()
 	w.replaying = false
 	w.pipeline.prompt.schedule(w)

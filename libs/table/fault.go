@@ -38,7 +38,10 @@ func (f *Fault) Error() string {
 	}
 	message := strings.Join(place, ", ") + ": " + f.Cause
 	if f.Remedy != "" {
-		message += ". Fix: " + f.Remedy
+		if !strings.HasSuffix(message, "?") {
+			message += "."
+		}
+		message += " Fix: " + f.Remedy
 	}
 	return message
 }

@@ -57,13 +57,15 @@ func unknownTables(config *drop.Config, names []table.Name) (mistakes []error) {
 	for i, name := range names {
 		known[i] = name.Quoted()
 	}
-	for _, block := range config.Blocks {
-		if !block.IsWildcard() && !slices.Contains(names, block.Table) {
-			mistakes = append(mistakes, fmt.Errorf("%s: TABLE_NAME: the pipeline has no table %s (name it as it is after the rules)%s",
-				block.Place(drop.KeyTable), block.Table.Quoted(), suggest.DidYouMean(block.Table.Quoted(), known)))
-		}
+	for _, block := range unknownBlocks(config, names) {
+		mistakes = append(mistakes, fmt.Errorf("%s: TABLE_NAME: the pipeline has no table %s (name it as it is after the rules)%s",
+			block.Place(drop.KeyTable), block.Table.Quoted(), suggest.DidYouMean(block.Table.Quoted(), known)))
 	}
 	return mistakes
+}
+
+func unknownBlocks(config *drop.Config, names []table.Name) []*drop.Block {
+	return slices.DeleteFunc(slices.Clone(config.Blocks), func(b *drop.Block) bool { return b.IsWildcard() || slices.Contains(names, b.Table) })
 }
 
 // checkFolder makes sure that a folder can be written to, or else created.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 )
@@ -35,15 +36,9 @@ func (r *roller) bind(ctx context.Context, def *table.Definition, here stream.Pr
 }
 
 func (r *roller) chooseLayout(ctx context.Context, def *table.Definition, here stream.Progress) error {
-	layout, err := r.block.Layout(def, nil)
+	layout, err := r.listedLayout(ctx, def)
 	if err != nil {
-		head, failure := r.pipeline.Latest(ctx, stream.Out, def.Name)
-		if failure != nil {
-			return failure
-		}
-		if layout, err = r.block.Layout(def, head.Def); err != nil {
-			return &table.Fault{Table: def.Name, Cause: err.Error(), Remedy: "correct the field_list, and restart the files service"}
-		}
+		return err
 	}
 	// The files of one manifest share their layout.
 	if err := r.finishFile(ctx, drop.CursorAt(here, 0)); err != nil {
@@ -56,6 +51,27 @@ func (r *roller) chooseLayout(ctx context.Context, def *table.Definition, here s
 	}
 	r.layout, r.state.Layout.Value = layout, layout
 	return nil
+}
+
+// listedLayout also finds the columns that the table gets later in its topic. A dump has until its end to add them.
+func (r *roller) listedLayout(ctx context.Context, def *table.Definition) (drop.Layout, error) {
+	layout, mistake := r.block.Layout(def, nil)
+	for mistake != nil {
+		head, err := r.pipeline.Latest(ctx, stream.Out, def.Name)
+		if err != nil {
+			return layout, err
+		}
+		if layout, mistake = r.block.Layout(def, head.Def); mistake == nil {
+			break
+		}
+		if head.Mark.Final || !r.readsDump() {
+			return layout, &table.Fault{Table: def.Name, Cause: mistake.Error(), Remedy: "correct the field_list, and restart the files service"}
+		}
+		if err := retry.Sleep(ctx, announcementPoll); err != nil {
+			return layout, err
+		}
+	}
+	return layout, nil
 }
 
 func (r *roller) noteLeftOut(def *table.Definition) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/redoflow/redoflow/libs/control"
 	"github.com/redoflow/redoflow/libs/drop"
+	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
@@ -59,27 +61,35 @@ func (s *service) serve(ctx context.Context) (err error) {
 	s.depot = drop.NewDepot(s.settings, string(stream.Files), store, s.pipeline.ID())
 	s.overdue.store.Store(store)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.checkTables(ctx) })
+	if !s.readsDump() {
+		group.Go(func() error { return s.checkTables(ctx) })
+	} else if err := s.checkTables(ctx); err != nil {
+		return err
+	}
 	group.Go(func() error {
 		return s.pipeline.Consume(ctx, stream.Files, stream.Out, func(name table.Name) bool { return s.config.For(name) != nil }, s.roll)
 	})
 	return group.Wait()
 }
 
-// checkTables fails if a block names a table that the pipeline turns out not to have.
+// announcementPoll is how often the service looks for a table or column that a block names.
+const announcementPoll = 20 * time.Millisecond
+
+// checkTables fails if a block names a table that the pipeline turns out not to have. A dump has until its end to create it.
 func (s *service) checkTables(ctx context.Context) error {
 	for {
-		changed := s.pipeline.Store().Changed()
-		if s.pipeline.Complete(stream.Out) {
-			return errors.Join(unknownTables(s.config, s.pipeline.Tables(stream.Out))...)
+		certain := (!s.readsDump() || s.pipeline.SourceEnded()) && s.pipeline.Complete(stream.Out)
+		names := s.pipeline.Tables(stream.Out)
+		if certain || len(unknownBlocks(s.config, names)) == 0 {
+			return errors.Join(unknownTables(s.config, names)...)
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return nil
+		if err := retry.Sleep(ctx, announcementPoll); err != nil {
+			return err
 		}
 	}
 }
+
+func (s *service) readsDump() bool { return s.settings.Source.Dump != "" }
 
 // prepareFolder creates a folder only for its first use, since one that goes missing may be a volume that is not mounted.
 func (s *service) prepareFolder(dir string) error {
@@ -100,5 +110,5 @@ func (s *service) prepareFolder(dir string) error {
 
 // endsHistory reports whether nothing can follow the source's end. After one pass over a live source, the next may.
 func (s *service) endsHistory() bool {
-	return s.settings.Source.Dump != "" || s.settings.Kafka.Embedded
+	return s.readsDump() || s.settings.Kafka.Embedded
 }

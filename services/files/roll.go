@@ -114,7 +114,7 @@ func (r *roller) take(ctx context.Context, batch *stream.Batch) error {
 	if r.state.Ended && r.endsHistory() && len(batch.Events) == 0 {
 		return nil
 	} else if r.state.Ended {
-		r.state.Ended, r.dirty = false, true
+		r.state.Ended, r.state.Retired, r.dirty = false, false, true
 	}
 	for i := range batch.Events {
 		if err := r.write(ctx, batch, i); err != nil {
@@ -215,7 +215,7 @@ func (r *roller) end(ctx context.Context, batch *stream.Batch) error {
 	} else if err := r.finishFile(ctx, next); err != nil {
 		return err
 	}
-	r.state.Next, r.state.Ended, r.dirty = next, true, true
+	r.state.Next, r.state.Ended, r.state.Retired, r.dirty = next, true, batch.Mark.Retired, true
 	return nil
 }
 

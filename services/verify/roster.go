@@ -46,7 +46,7 @@ func (r *roster) watch(ctx context.Context) error {
 func (r *roster) refresh() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	complete := r.complete || r.pipeline.Complete(stream.Out)
+	complete := r.pipeline.Complete(stream.Out)
 	grown := complete != r.complete
 	for _, name := range r.pipeline.Tables(stream.Out) {
 		if !r.seen[name] {
@@ -83,8 +83,8 @@ func (r *roster) keys() []string {
 	return slices.Sorted(maps.Keys(r.series))
 }
 
-// members returns a series' tables in the order they joined, whether all that were there from the start are among
-// them, and a channel that is closed when either changes.
+// members returns a series' tables in the order they joined, whether none can be missing,
+// and a channel that is closed when either changes.
 func (r *roster) members(key string) (names []table.Name, complete bool, changed <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

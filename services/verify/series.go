@@ -24,7 +24,11 @@ type series struct {
 }
 
 // standing says that a table has been in the series from since, and has every verify file for the time before closed.
-type standing struct{ since, closed table.Instant }
+// A retired table has no later files, so no day waits for it.
+type standing struct {
+	since, closed table.Instant
+	retired       bool
+}
 
 // outlook is what the tables know of their summaries.
 type outlook struct {

@@ -72,9 +72,9 @@ func (s *series) summarise(ctx context.Context) error {
 			}
 		})
 		if ready {
-			// A table that was announced before these verify files were written belongs to the day too.
+			// A table that capture announced before these verify files were written belongs to the day too.
 			s.roster.refresh()
-			if now, _, _ := s.roster.members(s.key); len(now) == len(names) {
+			if now, complete, _ := s.roster.members(s.key); complete && len(now) == len(names) {
 				forced := slices.ContainsFunc(names, func(name table.Name) bool { return excused.Value.covers(name, day) })
 				if err := s.writeSummary(ctx, turn, names, day, forced); err != nil {
 					return err
@@ -104,10 +104,22 @@ func (s *series) nextDay(names []table.Name, written table.Instant, excused excu
 		return day, waitsFor
 	}
 	day = s.grid().DayAround(max(since, written))
+	reached := false
 	for _, name := range names {
-		if s.config.For(name) != nil && s.standings[name].closed < day.End && !excused.covers(name, day) {
+		now := s.standings[name]
+		switch {
+		case s.config.For(name) == nil:
+		case now.closed >= day.End || excused.covers(name, day):
+			reached = true
+		case now.retired:
+			waitsFor = name
+		default:
 			return day, name
 		}
+	}
+	// Only a table that goes on can show that the day is over.
+	if reached {
+		return day, table.Name{}
 	}
 	return day, waitsFor
 }

@@ -66,7 +66,7 @@ func (s *series) verifyTable(ctx context.Context, name table.Name) (err error) {
 			if v.progress, err = state.Next.Place(); err != nil {
 				return err
 			}
-			v.stand(state, state.Open.Start)
+			v.stand(state, standing{closed: state.Open.Start, retired: state.Retired})
 			v.reportStanding(state, summaries)
 		}
 		select {
@@ -78,10 +78,11 @@ func (s *series) verifyTable(ctx context.Context, name table.Name) (err error) {
 	}
 }
 
-func (v *verifier) stand(files *drop.TableState, closed table.Instant) {
+func (v *verifier) stand(files *drop.TableState, now standing) {
 	// The two differ while only one of the services has been restarted with a new name for the summaries.
 	if files.Series == v.key {
-		v.noteStanding(v.name, standing{files.SeriesSince, closed})
+		now.since = files.SeriesSince
+		v.noteStanding(v.name, now)
 	}
 }
 
@@ -140,7 +141,7 @@ func (v *verifier) catchUp(ctx context.Context, files *drop.Ledger[drop.TableSta
 	if err := v.turn.Commit(ctx); err != nil {
 		return err
 	}
-	v.stand(&files.State, closed)
+	v.stand(&files.State, standing{closed: closed})
 	return nil
 }
 

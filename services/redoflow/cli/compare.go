@@ -164,7 +164,7 @@ func (c *comparer) chosen(ctx context.Context, pipeline *stream.Pipeline) (chose
 		if err != nil {
 			return nil, err
 		}
-		if !head.Mark.Dropped {
+		if !head.Mark.Dropped && !head.Mark.Retired {
 			present = append(present, name)
 		}
 	}
