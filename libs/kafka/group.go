@@ -32,8 +32,8 @@ type Work struct {
 }
 
 // Share joins a group and runs this member's share of the work until ctx ends. Units that stay with
-// their member run on through a rebalance. Two members run one unit only if one of them was frozen
-// or cut off for longer than the session timeout, so the work must still fence itself.
+// their member run on through a rebalance. A member that has not been confirmed for the session timeout
+// stops its units. One that is frozen cannot, and a request may arrive late, so the work must still fence itself.
 func (c *Client) Share(ctx context.Context, group string, work Work) error {
 	m := &member{client: c, group: group, work: work, running: map[string]*runningUnit{}}
 	defer m.leave()
@@ -53,8 +53,6 @@ func (c *Client) Share(ctx context.Context, group string, work Work) error {
 		case errors.Is(err, kafkago.UnknownMemberId):
 			m.id = ""
 			m.keepOnly(nil)
-		case time.Since(m.lastContact) > c.settings.SessionTimeout:
-			m.keepOnly(nil)
 		}
 		c.log.Debug("joining the group again", "group", group, "cause", err)
 		_ = pause.Wait(ctx)
@@ -62,12 +60,14 @@ func (c *Client) Share(ctx context.Context, group string, work Work) error {
 }
 
 type member struct {
-	client      *Client
-	group, id   string
-	work        Work
-	running     map[string]*runningUnit
-	lastContact time.Time
-	joins       int
+	client    *Client
+	group, id string
+	work      Work
+	running   map[string]*runningUnit
+	joins     int
+	// lease is the units' context. expiry ends it, whatever the member is then waiting for.
+	lease  context.Context
+	expiry *time.Timer
 }
 
 type runningUnit struct {
@@ -88,22 +88,37 @@ func (m *member) joinAndStay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	units := m.work.Units()
+	units, asked := m.work.Units(), time.Now()
 	assigned, err := m.sync(ctx, joined, units)
 	if err != nil {
 		return err
 	}
-	m.lastContact = time.Now()
+	m.renew(ctx, asked)
 	released := m.keepOnly(assigned)
-	for _, unit := range assigned {
-		m.start(ctx, unit)
-	}
-	for !released && (joined.LeaderID != m.id || len(m.work.Units()) == len(units)) {
+	for {
+		for _, unit := range assigned {
+			m.start(unit)
+		}
+		if released || (joined.LeaderID == m.id && len(m.work.Units()) != len(units)) {
+			return nil
+		}
 		if err := m.heartbeat(ctx, joined.GenerationID); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+// renew extends the lease to a session after a request that the coordinator accepted, so it ends no later than
+// the session does there. If it has run out, its units are cleared away, to start again under a new one.
+func (m *member) renew(ctx context.Context, asked time.Time) {
+	end := asked.Add(m.client.settings.SessionTimeout)
+	if m.expiry != nil && m.expiry.Stop() {
+		m.expiry.Reset(time.Until(end))
+		return
+	}
+	m.keepOnly(nil)
+	lease, expire := context.WithCancel(ctx)
+	m.lease, m.expiry = lease, time.AfterFunc(time.Until(end), expire)
 }
 
 func (m *member) join(ctx context.Context) (*joingroup.Response, error) {
@@ -156,23 +171,24 @@ func (m *member) heartbeat(ctx context.Context, generation int32) error {
 	if err := retry.Sleep(ctx, heartbeatInterval); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, m.client.settings.SessionTimeout)
+	asked := time.Now()
+	bounded, cancel := context.WithTimeout(ctx, m.client.settings.SessionTimeout)
 	defer cancel()
-	beat, err := roundTrip[*heartbeatResponse](ctx, m.client, &heartbeatRequest{GroupID: m.group, GenerationID: generation, MemberID: m.id}, 0)
+	beat, err := roundTrip[*heartbeatResponse](bounded, m.client, &heartbeatRequest{GroupID: m.group, GenerationID: generation, MemberID: m.id}, 0)
 	if err != nil {
 		return err
 	}
 	if beat.ErrorCode == 0 {
-		m.lastContact = time.Now()
+		m.renew(ctx, asked)
 	}
 	return refusal(beat.ErrorCode, "stay in group "+m.group)
 }
 
-func (m *member) start(ctx context.Context, unit string) {
+func (m *member) start(unit string) {
 	if m.running[unit] != nil {
 		return
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(m.lease)
 	started := &runningUnit{stop: stop, stopped: make(chan struct{})}
 	m.running[unit] = started
 	go func() {
