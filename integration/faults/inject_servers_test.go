@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/redoflow/redoflow/integration/stack"
 )
 
 func killBroker(l *lane) string {
@@ -16,8 +18,14 @@ func killBroker(l *lane) string {
 	l.journal.Print("killing broker ", broker.ID)
 	broker.Kill()
 	time.Sleep(l.about(4 * time.Second))
-	check(broker.Restart())
+	l.restart(&broker.Process)
 	return "broker killed"
+}
+
+func (l *lane) restart(server *stack.Process) {
+	if err := server.Restart(); err != nil {
+		l.Error(err)
+	}
 }
 
 // moveLeaders prefers another replica for each of the pipeline's topics and for the groups' coordinators, and elects it.
@@ -59,7 +67,7 @@ func moveLeaders(l *lane) string {
 
 func restartMySQL(l *lane) string {
 	l.mysql.Kill()
-	check(l.mysql.Restart())
+	l.restart(&l.mysql.Process)
 	return "MySQL killed"
 }
 

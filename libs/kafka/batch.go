@@ -28,7 +28,7 @@ const (
 	checksumAt   = 17
 	attributesAt = 21
 	lastDeltaAt  = 23
-	timestampAt  = 27
+	timestampAt  = 35 // The latest, which is the one that a broker sets.
 	countAt      = 57
 	recordsAt    = 61
 

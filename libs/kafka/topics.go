@@ -108,7 +108,11 @@ func (c *Client) createTopics(calls []*call[Topic], replication int) {
 }
 
 func (c *Client) topicConfig(topic Topic, replication int) []kafkago.ConfigEntry {
-	entries := []kafkago.ConfigEntry{{ConfigName: "cleanup.policy", ConfigValue: string(topic.Cleanup)}}
+	entries := []kafkago.ConfigEntry{
+		{ConfigName: "cleanup.policy", ConfigValue: string(topic.Cleanup)},
+		// By a writer's own clock, if that is wrong, records would be purged at once or refused.
+		{ConfigName: "message.timestamp.type", ConfigValue: "LogAppendTime"},
+	}
 	set := func(name string, n int64) {
 		entries = append(entries, kafkago.ConfigEntry{ConfigName: name, ConfigValue: strconv.FormatInt(n, 10)})
 	}
