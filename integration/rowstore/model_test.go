@@ -106,10 +106,15 @@ func TestMirrorEqualsTheModelThroughDDLLOBsKeyLoggingAndCrashes(t *testing.T) {
 			work := oraclesim.NewWorkload(db, oraclesim.WorkloadOptions{Seed: seed, Actions: oraclesim.AllActions &^ oraclesim.ColumnChanges})
 			tables := []string{"CHECKING", "DOCS", "LINES", "NOTES", "ORDERS", "SAVINGS"}
 			site, capture := mine(t, db, tables)
+			db.BeforeCall(func(sql string) {
+				if strings.Contains(sql, `"DOCS" AS OF SCN :1 T WHERE T."ID" = `) && strings.Contains(sql, "TITLE") {
+					t.Error("the source was asked for more than an edited LOB:", sql)
+				}
+			})
 			random := rand.New(rand.NewPCG(seed, 5))
 			for round, ddl := range [][]string{
 				{"ALTER TABLE APP.ORDERS ADD (EXTRA VARCHAR2(40 CHAR))", "ALTER TABLE APP.DOCS ADD (EXTRA VARCHAR2(40 CHAR))"},
-				{"ALTER TABLE APP.ORDERS DROP COLUMN WEIGHT", "ALTER TABLE APP.DOCS RENAME COLUMN SCAN TO IMAGE"},
+				{"ALTER TABLE APP.ORDERS DROP COLUMN WEIGHT", "ALTER TABLE APP.DOCS RENAME COLUMN TITLE TO TITLE_2"},
 				{"ALTER TABLE APP.ORDERS MODIFY (EXTRA VARCHAR2(60 CHAR))", "TRUNCATE TABLE APP.SAVINGS"},
 			} {
 				// The kill comes a random number of steps after the store is seen to move.
