@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -36,8 +37,8 @@ func (r *rig) run(status int, text string, args ...string) {
 	}
 }
 
-func TestExportAndLaterWindowsGiveTheTable(t *testing.T) {
-	t.Parallel()
+// mirroredRig has the table A of a new owner, and a mirror.
+func mirroredRig(t *testing.T, conf string, yaml ...string) (*rig, *feeder) {
 	dsn, owner := stack.MySQL(t), strings.ToUpper(stack.Name(t))
 	db := must(sql.Open("mysql", dsn))
 	t.Cleanup(func() {
@@ -45,8 +46,26 @@ func TestExportAndLaterWindowsGiveTheTable(t *testing.T) {
 		must(db.Exec("DROP DATABASE IF EXISTS " + owner + "_state"))
 		check(db.Close())
 	})
-	r := newRig(t, short+"MAX_BYTES=20\nTABLE_NAME="+owner+".A", append(onRealKafka(t), fmt.Sprintf("mirror: {dsn: %q, state_database: %s_state}", dsn, owner))...)
-	a := r.table("A", "08:00", func(def *table.Definition) { def.Name.Owner = owner })
+	yaml = append(yaml, fmt.Sprintf("mirror: {dsn: %q, state_database: %s_state}", dsn, owner))
+	r := newRig(t, conf+"TABLE_NAME="+owner+".A", append(onRealKafka(t), yaml...)...)
+	return r, r.table("A", "08:00", func(def *table.Definition) { def.Name.Owner = owner })
+}
+
+func TestExportRefusesAWindowThatTheNextPassMayAddTo(t *testing.T) {
+	t.Parallel()
+	r, a := mirroredRig(t, short+"ITVL=86400\n", `source: {oracle: {url: "oracle://unused"}, tables: ["CRM.*"]}`)
+	soon := table.InstantOf(time.Now().Add(time.Hour))
+	a.write(soon, table.Event{Op: table.Insert, After: a.row("1", "a")})
+	a.send(stream.Watermark{Cut: soon, Final: true})
+	r.start(mirror.Module)
+	r.awaitStatus(stream.Mirror, a, stream.Finished, "")
+	r.run(1, "the next pass may still add to the window", "export", a.def.Name.Quoted())
+}
+
+func TestExportAndLaterWindowsGiveTheTable(t *testing.T) {
+	t.Parallel()
+	r, a := mirroredRig(t, short+"MAX_BYTES=20\n")
+	owner := a.def.Name.Owner
 	a.insert("08:10", "1", "a|b")
 	a.insert("08:20", "2", "gone")
 	a.alter(addCity)

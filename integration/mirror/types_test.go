@@ -138,6 +138,7 @@ func TestWideRowsAndLongKeys(t *testing.T) {
 		{20, 1, "VARCHAR2(4000)", strings.Repeat("x", 3999)},
 		{100, 0, "VARCHAR2(63 CHAR)", strings.Repeat("字", 62)},
 		{190, 1, "VARCHAR2(255)", strings.Repeat("x", 254)},
+		{300, 1, "VARCHAR2(20)", strings.Repeat("x", 19)},
 		{1000, 1, "NUMBER(9)", "1234"},
 		{32, 32, "NUMBER(9)", "1234"},
 		{3, 2, "VARCHAR2(2000)", strings.Repeat("k", 1999)},

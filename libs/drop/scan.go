@@ -3,6 +3,7 @@ package drop
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -109,9 +110,14 @@ func splitLine(content string, number int) line {
 	l.text = l.typed
 	if n := len(l.typed); n >= 2 && l.typed[0] == '"' && l.typed[n-1] == '"' {
 		l.text = l.typed[1 : n-1]
+	} else if remark := foreignRemark.FindString(l.typed); remark != "" {
+		l.err = fmt.Errorf("%s: the value is followed by %s; start a comment with #, or put the whole value in quotes", l.key, value.Quote(strings.TrimSpace(remark)))
 	}
 	return l
 }
+
+// foreignRemark finds the comments and line ends of other formats, which would become part of a name or separator.
+var foreignRemark = regexp.MustCompile(`\s(?://|--|;)[^"]*$|\b;$`)
 
 // identifiers returns a value that names tables or columns, whose quotes may belong to the names.
 func (l line) identifiers() string {

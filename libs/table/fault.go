@@ -38,7 +38,7 @@ func (f *Fault) Error() string {
 	}
 	message := strings.Join(place, ", ") + ": " + f.Cause
 	if f.Remedy != "" {
-		if !strings.HasSuffix(message, "?") {
+		if message = strings.TrimSuffix(message, "."); !strings.HasSuffix(message, "?") {
 			message += "."
 		}
 		message += " Fix: " + f.Remedy

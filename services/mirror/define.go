@@ -127,14 +127,14 @@ func (w *writer) create(ctx context.Context, conn *sql.Conn, layout *mysql.Layou
 	create := layout.Create(mysql.OwnComment)
 	switch chosen {
 	case planCreate:
-		if _, err = conn.ExecContext(ctx, create); mysql.Code(err) == mysql.CodeNoDatabase {
-			err = executeAll(ctx, conn, mysql.CreateDatabase(w.place.Database), create)
+		if err = declare(ctx, conn, create); mysql.Code(err) == mysql.CodeNoDatabase {
+			err = declare(ctx, conn, mysql.CreateDatabase(w.place.Database), create)
 		}
 	case planRecreate:
-		err = executeAll(ctx, conn, "DROP TABLE "+w.place.Quoted(), create)
+		err = declare(ctx, conn, "DROP TABLE "+w.place.Quoted(), create)
 	case planSetAside:
 		if err = w.setAside(ctx, conn); err == nil {
-			err = executeAll(ctx, conn, create)
+			err = declare(ctx, conn, create)
 		}
 	case planAdopt:
 		w.log.Info("adopted the table with its rows; confirm them with `redoflow compare`", "table", w.name)
@@ -143,6 +143,23 @@ func (w *writer) create(ctx context.Context, conn *sql.Conn, layout *mysql.Layou
 		return err
 	}
 	return w.reshape(ctx, conn, next, shape{Layout: layout})
+}
+
+// declare runs DDL. InnoDB refuses a table by the declared sizes of its columns, at four bytes a character, though its
+// rows may never be that wide. Without innodb_strict_mode it refuses only a row that really is, and cuts nothing.
+func declare(ctx context.Context, conn *sql.Conn, statements ...string) error {
+	for _, statement := range statements {
+		err := executeAll(ctx, conn, statement)
+		if mysql.Code(err) == mysql.CodeRowTooWide && executeAll(ctx, conn, "SET SESSION innodb_strict_mode = OFF") == nil {
+			err = executeAll(ctx, conn, statement)
+			// If this fails, the connection is lost, and the setting with it.
+			_ = executeAll(ctx, conn, "SET SESSION innodb_strict_mode = DEFAULT")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setAside renames the table to the first free name of NAME_old1, NAME_old2 and so on.
@@ -172,7 +189,7 @@ func (w *writer) alter(ctx context.Context, conn *sql.Conn, change mysql.Change,
 			return err
 		}
 		w.log.Info("changing the table", "table", w.name, "statement", alter)
-		if err := executeAll(ctx, conn, alter); err != nil {
+		if err := declare(ctx, conn, alter); err != nil {
 			if mysql.Classify(err) != mysql.Outage {
 				// The user may now change the table by hand, which must not pass for this statement.
 				_ = w.heal(ctx, conn, actual)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
-	"maps"
 	"slices"
 
 	"github.com/redoflow/redoflow/libs/mysql"
@@ -104,17 +103,24 @@ func (v *View) begin(ctx context.Context) (err error) {
 // At returns the instant: the view shows every change with an earlier cut time, and no other.
 func (v *View) At() table.Instant { return v.holder.hold.At }
 
-// Tables returns the tables that existed at the instant, sorted.
-func (v *View) Tables() []table.Name {
-	return slices.SortedFunc(maps.Keys(v.layouts), table.Name.Compare)
-}
-
 // Definition returns nil for a table that did not exist at the instant.
 func (v *View) Definition(name table.Name) *table.Definition {
 	if layout := v.layouts[name]; layout != nil {
 		return layout.Definition
 	}
 	return nil
+}
+
+// Rounded returns the columns of a table in which the settings let the mirror round values.
+func (v *View) Rounded(name table.Name) (columns []string) {
+	if layout := v.layouts[name]; layout != nil {
+		for place, column := range layout.SourceColumns() {
+			if column.Rounds {
+				columns = append(columns, layout.Definition.Columns[place].Name)
+			}
+		}
+	}
+	return columns
 }
 
 // Rows yields a table's live rows in the order of its key in MySQL. The Row is reused.

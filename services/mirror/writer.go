@@ -197,6 +197,9 @@ func (w *writer) explain(err error) error {
 		return w.db.Explain(err)
 	case mysql.LacksPrivilege(err):
 		fault.Remedy = grantRemedy(w.place.Database) + ", and the same on " + mysql.Quote(w.ledger.database)
+	case mysql.Code(err) == mysql.CodeRowTooWide:
+		fault.Remedy = "GRANT SESSION_VARIABLES_ADMIN ON *.* to the user of mirror.dsn, so that only rows that really are too wide are refused; " +
+			"or leave columns out with `exclude_columns` or a rule; then run `redoflow retry`"
 	case isMissing(err):
 		fault.Remedy = "restore the table, or run `redoflow retry` to load it again from its topic"
 	case mysql.Code(err) == mysql.CodeDuplicateKey:

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -83,12 +84,31 @@ func (e *exporter) write(ctx context.Context, at table.Instant, out io.Writer, d
 		if def == nil {
 			return fmt.Errorf("%s did not exist at %s", name.Quoted(), e.clock(view.At()))
 		}
+		if err := e.checkOver(ctx, name, view.At()); err != nil {
+			return err
+		}
+		if rounded := view.Rounded(name); len(rounded) > 0 {
+			e.log.Warn("round_columns lets the mirror round values, so the export may differ from the windows' files", "table", name, "columns", rounded)
+		}
 		if err := e.export.Write(def, view.Rows(ctx, name), view.At(), listFile(out, dir)); err != nil {
 			return err
 		}
 	}
 	fmt.Fprintf(out, "as of %s; load these, then the windows that start at or after that time\n", e.clock(view.At()))
 	return nil
+}
+
+// checkOver refuses a window that is still open after one pass over a live source: the next pass could add rows
+// that neither the export nor a later window has.
+func (e *exporter) checkOver(ctx context.Context, name table.Name, end table.Instant) error {
+	if e.pipeline == nil || e.settings.Source.Dump != "" || end <= table.InstantOf(time.Now()) {
+		return nil
+	}
+	head, err := e.pipeline.Latest(ctx, stream.Out, name)
+	if err == nil && head.Mark.Cut < end && !head.Mark.Retired {
+		return fmt.Errorf("the next pass may still add to the window of %s that ends at %s; export after that time, and before the next pass", name.Quoted(), e.clock(end))
+	}
+	return err
 }
 
 // open shows the mirror at an instant, or at the first window's end that it can still stop at.
