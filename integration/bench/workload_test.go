@@ -168,15 +168,15 @@ func (r *row) values(site *rig.Site, def *table.Definition) table.Row {
 	return values
 }
 
-// redoTerm spells a value as LogMiner does.
+// redoTerm spells a value as LogMiner does under the formats that capture sets.
 func (r *row) redoTerm(place int) string {
 	switch text := r[place]; {
 	case text == "":
 		return "NULL"
 	case columns[place].oracleType == "DATE":
-		return "TO_DATE('" + text + "', 'YYYY-MM-DD HH24:MI:SS')"
+		return "TO_DATE(' " + text + "', 'SYYYY-MM-DD HH24:MI:SS')"
 	case place == changed:
-		return "TO_TIMESTAMP('" + text + "')"
+		return "TO_TIMESTAMP(' " + text + "000')"
 	default:
 		return "'" + text + "'"
 	}

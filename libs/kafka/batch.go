@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/segmentio/kafka-go/compress"
@@ -151,7 +152,10 @@ func appendRecords(records []Record, batch []byte, from int64) ([]Record, error)
 			return nil, errCorrupt
 		}
 	}
-	for range order.Uint32(batch[countAt:]) {
+	const smallestRecord = 7
+	count := order.Uint32(batch[countAt:])
+	records = slices.Grow(records, min(int(count), len(body.rest)/smallestRecord))
+	for range count {
 		fields := cursor{rest: body.field()}
 		fields.varint() // The attributes, one unused byte.
 		fields.varint() // The timestamp.

@@ -136,6 +136,9 @@ func (c *Column) AppendLiteral(dst []byte, v value.Value) []byte {
 // AppendString appends s in quotes, escaped for the session that Open pins.
 func AppendString(dst []byte, s string) []byte {
 	dst = append(dst, '\'')
+	if strings.IndexByte(s, '\'') < 0 && strings.IndexByte(s, '\\') < 0 {
+		return append(append(dst, s...), '\'')
+	}
 	start := 0
 	for i := range len(s) {
 		if c := s[i]; c == '\'' || c == '\\' {

@@ -106,7 +106,7 @@ func (d *decoder) use(ctx context.Context, id int) error {
 }
 
 func (d *decoder) decode(ctx context.Context, record kafka.Record, event *table.Event) error {
-	position, positionErr := table.ParsePosition(string(record.Position))
+	position, positionErr := table.ParsePosition(record.Position)
 	id, err := avro.SchemaID(record.Value)
 	if err != nil {
 		return unreadable{err}

@@ -104,7 +104,7 @@ func (f *Feed) findSnapshot(ctx context.Context, first, end int64) (int64, error
 		if err != nil {
 			return 0, err
 		}
-		position, _ := table.ParsePosition(string(record.Position))
+		position, _ := table.ParsePosition(record.Position)
 		if position.Epoch <= f.at.Position.Epoch || position.Parts[0] != 0 {
 			continue
 		}

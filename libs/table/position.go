@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
-	"slices"
 	"strconv"
-	"strings"
 )
 
 // Position orders the events of one table, strictly. The zero Position is before every event.
@@ -23,7 +21,15 @@ type Position struct {
 
 // Compare returns -1, 0 or 1 as p comes before, at or after other.
 func (p Position) Compare(other Position) int {
-	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), slices.Compare(p.Parts[:], other.Parts[:]), cmp.Compare(p.Split, other.Split))
+	if p.Epoch != other.Epoch {
+		return cmp.Compare(p.Epoch, other.Epoch)
+	}
+	for i := range p.Parts {
+		if p.Parts[i] != other.Parts[i] {
+			return cmp.Compare(p.Parts[i], other.Parts[i])
+		}
+	}
+	return cmp.Compare(p.Split, other.Split)
 }
 
 // After reports whether p comes after other.
@@ -52,7 +58,7 @@ func (p Position) MarshalText() ([]byte, error) { return p.AppendText(nil) }
 
 // UnmarshalText reads the stored form.
 func (p *Position) UnmarshalText(text []byte) (err error) {
-	*p, err = ParsePosition(string(text))
+	*p, err = ParsePosition(text)
 	return err
 }
 
@@ -62,21 +68,31 @@ func (p Position) String() string {
 }
 
 // ParsePosition reads the form that String writes.
-func ParsePosition(text string) (Position, error) {
+func ParsePosition[Text string | []byte](text Text) (Position, error) {
 	var numbers [7]uint64
-	rest := text
+	at := 0
 	for i := range numbers {
-		field, after, more := strings.Cut(rest, ".")
-		ok := field != "" && len(field) == int(field[0]-'a')+1 && more == (i < len(numbers)-1)
-		if ok && len(field) > 1 {
-			var err error
-			numbers[i], err = strconv.ParseUint(field[1:], 16, 64)
-			ok = err == nil
+		if at >= len(text) || text[at]-'a' > 16 {
+			return Position{}, notPosition(string(text))
 		}
-		if !ok {
-			return Position{}, fmt.Errorf("%.80q is not a position; copy it as `redoflow status` prints it", text)
+		end := at + 1 + int(text[at]-'a')
+		if isLast := i == len(numbers)-1; isLast && end != len(text) || !isLast && (end >= len(text) || text[end] != '.') {
+			return Position{}, notPosition(string(text))
 		}
-		rest = after
+		for at++; at < end; at++ {
+			digit := text[at] - '0'
+			if letter := (text[at] | ('a' - 'A')) - 'a'; letter < 6 {
+				digit = 10 + letter
+			} else if digit > 9 {
+				return Position{}, notPosition(string(text))
+			}
+			numbers[i] = numbers[i]<<4 | uint64(digit)
+		}
+		at++
 	}
 	return Position{Epoch: numbers[0], Parts: [5]uint64(numbers[1:6]), Split: numbers[6]}, nil
+}
+
+func notPosition(text string) error {
+	return fmt.Errorf("%.80q is not a position; copy it as `redoflow status` prints it", text)
 }

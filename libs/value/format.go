@@ -76,8 +76,7 @@ func (c Civil) appendText(dst []byte) []byte {
 	if year < 0 {
 		dst, year = append(dst, '-'), -year
 	}
-	dst = append(appendPair(appendPair(dst, year/100), year%100), '-')
-	dst = append(appendPair(append(appendPair(dst, c.Month), '-'), c.Day), ' ')
+	dst = append(dst, tens(year/100), ones(year/100), tens(year%100), ones(year), '-', tens(c.Month), ones(c.Month), '-', tens(c.Day), ones(c.Day), ' ')
 	return appendClock(dst, c.Hour, c.Minute, c.Second, c.Nano)
 }
 
@@ -92,18 +91,23 @@ func (v Value) appendDaySecond(dst []byte) []byte {
 }
 
 func appendClock(dst []byte, hour, minute, second, nanos int) []byte {
-	dst = appendPair(append(appendPair(append(appendPair(dst, hour), ':'), minute), ':'), second)
-	if nanos != 0 {
-		dst = append(dst, '.')
+	dst = append(dst, tens(hour), ones(hour), ':', tens(minute), ones(minute), ':', tens(second), ones(second))
+	if nanos == 0 {
+		return dst
 	}
-	for unit := 100_000_000; nanos != 0; unit /= 10 {
-		dst = append(dst, byte('0'+nanos/unit))
-		nanos %= unit
+	// The added 1 keeps the fraction's leading zeros, and gives way to the point.
+	point := len(dst)
+	dst = strconv.AppendInt(dst, int64(nanos)+1e9, 10)
+	for dst[point] = '.'; dst[len(dst)-1] == '0'; {
+		dst = dst[:len(dst)-1]
 	}
 	return dst
 }
 
-func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+func tens(n int) byte { return byte('0' + uint32(n)/10) }
+func ones(n int) byte { return byte('0' + uint32(n)%10) }
+
+func appendPair(dst []byte, n int) []byte { return append(dst, tens(n), ones(n)) }
 
 func appendSign(dst []byte, n int64) (extended []byte, magnitude int64) {
 	if n < 0 {

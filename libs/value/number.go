@@ -2,6 +2,7 @@ package value
 
 import (
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -120,11 +121,15 @@ func (v Value) Digits() (integer, fraction int) {
 		whole, _, _ := strings.Cut(strings.TrimLeft(v.text, "-0"), ".")
 		return len(whole), fraction
 	}
-	for n := v.num; n != 0; n /= 10 {
+	// The length in bits gives the digits, or one too few: 1233/4096 is just under log10(2).
+	magnitude := uint64(max(v.num, -v.num))
+	if integer = bits.Len64(magnitude) * 1233 >> 12; magnitude >= powersOfTen[integer] {
 		integer++
 	}
 	return max(integer-fraction, 0), fraction
 }
+
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
 
 func appendDecimal(dst []byte, coefficient int64, scale int) []byte {
 	if scale == 0 {

@@ -29,58 +29,74 @@ func endsValue(rest string) bool {
 	return rest == "" || rest[0] == ',' || rest[0] == ')' || rest[0] == ';' || len(rest) > 1 && rest[0] == ' ' && isLetter(rest[1])
 }
 
-// usualValue reads a plain number, text, DATE or NULL.
+// usualValue reads a plain number, text, DATE, TIMESTAMP or NULL.
 func (p *parser) usualValue(kind value.Kind, into *value.Value) bool {
-	const dateStart, dateSize, dateEnd = "TO_DATE('", len("2026-03-01 08:00:00"), "', '" + dateFormat + "')"
-	rest := p.rest
-	var read value.Value
-	var err error
+	rest, read, valid := p.rest, value.Null(), false
 	switch {
 	case len(rest) < 2 || kind == value.KindNull:
-		return false
 	case rest[0] == '\'':
-		end, seen := 1, byte(0)
-		for ; end < len(rest) && rest[end] != '\''; end++ {
-			seen |= rest[end]
+		end := strings.IndexByte(rest[1:], '\'') + 1
+		if end == 0 {
+			return false
 		}
-		switch text := rest[1:end]; {
-		case end == len(rest):
-			return false
-		case kind == value.KindNumber:
+		switch text := rest[1:end]; kind {
+		case value.KindNumber:
+			var err error
 			read, err = value.ParseNumber(text)
-		case kind == value.KindText && (seen < utf8.RuneSelf || utf8.ValidString(text)):
-			read = value.Text(text)
-		default:
-			return false
+			valid = err == nil
+		case value.KindText:
+			read, valid = value.Text(text), utf8.ValidString(text)
 		}
 		rest = rest[end+1:]
 	case strings.HasPrefix(rest, "NULL"):
-		rest = rest[len("NULL"):]
-	case kind == value.KindTime && len(rest) > len(dateStart)+dateSize && strings.HasPrefix(rest, dateStart) && strings.HasPrefix(rest[len(dateStart)+dateSize:], dateEnd):
-		var valid bool
-		if read, valid = usualDate(rest[len(dateStart):][:dateSize]); !valid {
-			return false
-		}
-		rest = rest[len(dateStart)+dateSize+len(dateEnd):]
-	default:
-		return false
+		rest, valid = rest[len("NULL"):], true
+	case kind == value.KindTime:
+		read, rest, valid = usualTime(rest)
 	}
-	if err != nil || !endsValue(rest) {
+	if !valid || !endsValue(rest) {
 		return false
 	}
 	p.rest, *into = rest, read
 	return true
 }
 
-func usualDate(text string) (value.Value, bool) {
-	valid := text[4] == '-' && text[7] == '-' && text[10] == ' ' && text[13] == ':' && text[16] == ':'
+// usualTime reads a call of TO_DATE or TO_TIMESTAMP, in the formats of a mining session or of a dump.
+func usualTime(call string) (read value.Value, rest string, valid bool) {
+	const size = len("2026-03-01 08:00:00")
+	text, isDate := strings.CutPrefix(call, "TO_DATE('")
+	if !isDate {
+		if text, valid = strings.CutPrefix(call, "TO_TIMESTAMP('"); !valid {
+			return read, "", false
+		}
+	}
+	if text = strings.TrimPrefix(text, " "); len(text) <= size {
+		return read, "", false
+	}
+	valid = text[4] == '-' && text[7] == '-' && text[10] == ' ' && text[13] == ':' && text[16] == ':'
 	pair := func(at int) int {
 		tens, ones := text[at]-'0', text[at+1]-'0'
 		valid = valid && tens < 10 && ones < 10
 		return int(tens)*10 + int(ones)
 	}
 	c := value.Civil{Year: pair(0)*100 + pair(2), Month: pair(5), Day: pair(8), Hour: pair(11), Minute: pair(14), Second: pair(17)}
-	return value.Time(c), valid && c.Validate() == nil
+	var closed bool
+	if rest = text[size:]; !isDate {
+		c.Nano, rest = usualFraction(rest)
+		rest, closed = strings.CutPrefix(rest, "')")
+	} else if rest, closed = strings.CutPrefix(rest, "', 'S"+dateFormat+"')"); !closed {
+		rest, closed = strings.CutPrefix(rest, "', '"+dateFormat+"')")
+	}
+	return value.Time(c), rest, valid && closed && c.Validate() == nil
+}
+
+func usualFraction(text string) (nanos int, rest string) {
+	rest, found := strings.CutPrefix(text, ".")
+	for i := 0; found && i < 9; i++ {
+		if nanos *= 10; rest != "" && rest[0]-'0' < 10 {
+			nanos, rest = nanos+int(rest[0]-'0'), rest[1:]
+		}
+	}
+	return nanos, rest
 }
 
 // usualConditions reads the conditions on the columns after place while they come in order, and returns the last one's place.

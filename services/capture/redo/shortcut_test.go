@@ -13,6 +13,14 @@ func FuzzShortcutsChangeNothing(f *testing.F) {
 	f.Add(byte(0), `insert into "A"."T"("ID","V","D","L") values ('1.50','it''s',`+date+`,NULL);`)
 	f.Add(byte(1), `delete from "A"."T" where "ID" = '1' and "V" = '中' || 'b' and "D" IS NULL and "L" = `+date)
 	f.Add(byte(2), `update "A"."T" set "V" = NULL, "D" = `+date+` where "ID" = ' 1' and "V" IS NULL and "D" = '' and ROWID = 'x';`)
+	for _, call := range []string{
+		`TO_DATE(' 2026-03-01 08:01:00', 'SYYYY-MM-DD HH24:MI:SS')`, `TO_DATE('-2026-03-01 08:01:00', 'SYYYY-MM-DD HH24:MI:SS')`,
+		`TO_TIMESTAMP(' 2026-03-01 08:01:00.120000009')`, `TO_TIMESTAMP('2026-03-01 08:01:00.12')`, `TO_TIMESTAMP('2026-03-01 08:01:00.')`,
+		`TO_TIMESTAMP('2026-03-01 08:01:00')`, `TO_TIMESTAMP('2026-02-30 08:01:00')`, `TO_TIMESTAMP('2026-03-01 08:01:00.1234567891')`,
+		`TO_TIMESTAMP('2026-03-01 08:01:00.5 +08:00')`,
+	} {
+		f.Add(byte(0), `insert into "A"."T"("ID","D","L") values ('1',`+call+`,`+call+`);`)
+	}
 	catalog := ddl.NewCatalog("", nil)
 	if err := catalog.LoadScript("CREATE TABLE A.T (ID NUMBER PRIMARY KEY, V VARCHAR2(9), D DATE, L TIMESTAMP WITH LOCAL TIME ZONE);"); err != nil {
 		f.Fatal(err)
