@@ -2,6 +2,7 @@ package publish
 
 import (
 	"errors"
+	"hash/crc32"
 	"hash/fnv"
 
 	"github.com/redoflow/redoflow/libs/table"
@@ -21,16 +22,18 @@ var errFound = errors.New("found")
 // Events in the order of the redo would then overwrite one row with the other.
 func keysCollide(def *table.Definition, each changes, space spill.Space) (bool, error) {
 	// Only a key that is newly taken can be held twice, and then its other holder must go later.
-	taken := false
+	var taken keySketch
 	err := each(func(change *redo.Change) error {
 		if change.Fault != nil {
 			return nil
 		}
 		moves := changesKey(def, change)
-		if taken && (moves || change.Op == table.Delete) {
+		if (moves || change.Op == table.Delete) && taken.mayHold(def, change.Before) {
 			return errFound
 		}
-		taken = taken || moves || change.Op == table.Insert
+		if moves || change.Op == table.Insert {
+			taken.add(def, change.After)
+		}
 		return nil
 	})
 	if !errors.Is(err, errFound) {
@@ -45,6 +48,28 @@ func keysCollide(def *table.Definition, each changes, space spill.Space) (bool, 
 		return true, nil
 	}
 	return false, err
+}
+
+// keySketch is a set of keys that may seem to hold more than was added. It errs alike on every run.
+type keySketch struct {
+	bits    [32]uint64
+	scratch []byte
+}
+
+func (s *keySketch) place(def *table.Definition, row table.Row) (word *uint64, bit uint64) {
+	s.scratch = def.AppendKey(s.scratch[:0], row)
+	hash := crc32.ChecksumIEEE(s.scratch)
+	return &s.bits[hash/64%uint32(len(s.bits))], 1 << (hash % 64)
+}
+
+func (s *keySketch) add(def *table.Definition, row table.Row) {
+	word, bit := s.place(def, row)
+	*word |= bit
+}
+
+func (s *keySketch) mayHold(def *table.Definition, row table.Row) bool {
+	word, bit := s.place(def, row)
+	return *word&bit != 0
 }
 
 // listKeyUses adds a record for each time that a row leaves or takes a key. An update does both.

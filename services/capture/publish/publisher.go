@@ -51,6 +51,8 @@ type outlet struct {
 	next table.Position
 	// parcel is the table's share of the round that is filling, or nil.
 	parcel *parcel
+	// lastRun is the length of the table's latest run, which the next is likely to have too.
+	lastRun int
 	// isNew says that the table has had neither a watermark nor a parcel.
 	isNew bool
 	// broken says that a write failed, so that nothing may follow it.

@@ -59,10 +59,11 @@ func (p *Publisher) add(o *outlet, event *table.Event, size int) {
 	const eventSize, valueSize = 320, 32
 	to := p.parcelOf(o)
 	if len(to.runs) == 0 || to.runs[len(to.runs)-1].def != o.def {
-		to.runs = append(to.runs, run{def: o.def})
+		to.runs = append(to.runs, run{def: o.def, events: make([]table.Event, 0, o.lastRun+o.lastRun/8)})
 	}
 	last := &to.runs[len(to.runs)-1]
 	last.events = append(last.events, *event)
+	o.lastRun = len(last.events)
 	p.filling.size += size + eventSize + valueSize*(len(event.Before)+len(event.After))
 	if p.target.Rows != nil {
 		p.target.Rows.Note(o.def, &last.events[len(last.events)-1])
