@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"unsafe"
 
@@ -88,19 +89,23 @@ func (c *Codec) misfit(event *table.Event, row table.Row, place int, why error) 
 
 // Rows hands out the memory of decoded rows, many to an allocation. The zero Rows is ready for use.
 type Rows struct {
-	free []value.Value
-	last int
+	block []value.Value
+}
+
+// Reset takes back the rows that were handed out, and makes room for that many values.
+func (r *Rows) Reset(values int) {
+	clear(r.block)
+	r.block = slices.Grow(r.block[:0], values)
 }
 
 func (r *Rows) next(width int) table.Row {
 	const mostValues = 4096
-	if len(r.free) < width {
-		r.last = max(min(2*r.last, mostValues), 2*width)
-		r.free = make([]value.Value, r.last)
+	if cap(r.block)-len(r.block) < width {
+		r.block = make([]value.Value, 0, max(min(2*cap(r.block), mostValues), 2*width))
 	}
-	row := r.free[:width:width]
-	r.free = r.free[width:]
-	return row
+	start := len(r.block)
+	r.block = r.block[:start+width]
+	return r.block[start : start+width : start+width]
 }
 
 // ReadValue fills event, but for its position, from an envelope less its frame.

@@ -1,12 +1,12 @@
 package kafka
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
-	"io"
 	"math"
+	"net"
+	"slices"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -60,7 +60,10 @@ func (a *Appender) Append(ctx context.Context, batch *Batch) (end int64, err err
 	}
 	var base int64
 	if err := c.persist(ctx, func() (err error) {
-		base, err = c.send(ctx, &appendCall{topic: a.topic, batch: sealed})
+		if base, err = c.send(ctx, &appendCall{topic: a.topic, batch: sealed}); err != nil {
+			// The request may still be on its way, so sealed must never change again.
+			batch.data = slices.Clone(batch.data)
+		}
 		return err
 	}); err != nil {
 		a.producer = nil // Its next sequence number is now unknown.
@@ -121,7 +124,7 @@ func (c *Client) produceRound(calls []*call[*appendCall]) {
 		}
 		sent[topic], size = queued, size+len(batch)
 		length := binary.BigEndian.AppendUint32(nil, uint32(len(batch)))
-		records := protocol.RawRecordSet{Reader: io.MultiReader(bytes.NewReader(length), bytes.NewReader(batch))}
+		records := protocol.RawRecordSet{Reader: &net.Buffers{length, batch}}
 		request.Topics = append(request.Topics, rawproduce.RequestTopic{Topic: topic, Partitions: []rawproduce.RequestPartition{{RecordSet: records}}})
 	}
 	response, err := roundTrip[*produce.Response](c.alive, c, request, 0)

@@ -41,8 +41,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Batch collects records for one append. The zero Batch is empty.
 type Batch struct {
-	records []byte
-	count   int
+	// data has room for the header, and then the records.
+	data  []byte
+	count int
 }
 
 // Add copies a record into the batch. Its Offset is ignored.
@@ -52,24 +53,27 @@ func (b *Batch) Add(r Record) {
 		size += 1 + len(PositionHeader) + fieldSize(r.Position)
 	}
 	const attributes, timestampDelta = 0, 0
-	out := append(binary.AppendVarint(b.records, int64(size)), attributes, timestampDelta)
+	if b.count == 0 {
+		b.data = append(b.data[:0], make([]byte, recordsAt)...)
+	}
+	out := append(binary.AppendVarint(b.data, int64(size)), attributes, timestampDelta)
 	out = appendField(appendField(binary.AppendVarint(out, int64(b.count)), r.Key), r.Value)
 	if r.Position == nil {
 		out = binary.AppendVarint(out, 0)
 	} else {
 		out = appendField(appendField(binary.AppendVarint(out, 1), []byte(PositionHeader)), r.Position)
 	}
-	b.records, b.count = out, b.count+1
+	b.data, b.count = out, b.count+1
 }
 
 // Len returns the number of records.
 func (b *Batch) Len() int { return b.count }
 
 // Size returns the bytes of the records before compression.
-func (b *Batch) Size() int { return len(b.records) }
+func (b *Batch) Size() int { return max(len(b.data)-recordsAt, 0) }
 
 // Reset empties the batch and keeps its memory.
-func (b *Batch) Reset() { b.records, b.count = b.records[:0], 0 }
+func (b *Batch) Reset() { b.data, b.count = b.data[:0], 0 }
 
 func varintSize(n int) int {
 	var scratch [binary.MaxVarintLen64]byte
@@ -85,21 +89,21 @@ func appendField(dst, field []byte) []byte {
 	return append(binary.AppendVarint(dst, int64(len(field))), field...)
 }
 
-// seal returns the batch as the broker stores it, in memory of its own.
+// seal returns the batch as the broker stores it. Without compression, that is the batch's own memory.
 func (b *Batch) seal(p producer, compression compress.Compression) ([]byte, error) {
 	order, now := binary.BigEndian, uint64(time.Now().UnixMilli())
-	out := make([]byte, attributesAt, recordsAt+len(b.records))
+	out := b.data[:attributesAt]
 	out[magicAt] = 2
 	out = order.AppendUint32(order.AppendUint16(out, uint16(compression)), uint32(b.count-1))
 	out = order.AppendUint64(order.AppendUint64(out, now), now)
 	out = order.AppendUint16(order.AppendUint64(out, uint64(p.id)), uint16(p.epoch))
 	out = order.AppendUint32(order.AppendUint32(out, uint32(p.sequence)), uint32(b.count))
 	if codec := compression.Codec(); codec == nil {
-		out = append(out, b.records...)
+		out = b.data
 	} else {
-		buffer := bytes.NewBuffer(out)
+		buffer := bytes.NewBuffer(slices.Clip(out))
 		writer := codec.NewWriter(buffer)
-		_, err := writer.Write(b.records)
+		_, err := writer.Write(b.data[recordsAt:])
 		if err = errors.Join(err, writer.Close()); err != nil {
 			return nil, fmt.Errorf("compress a batch: %w", err)
 		}

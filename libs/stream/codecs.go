@@ -86,7 +86,6 @@ type decoder struct {
 	table    table.Name
 	schemaID int
 	codec    *avro.Codec
-	rows     avro.Rows
 }
 
 // use makes the schema of that id the current one.
@@ -105,7 +104,7 @@ func (d *decoder) use(ctx context.Context, id int) error {
 	return nil
 }
 
-func (d *decoder) decode(ctx context.Context, record kafka.Record, event *table.Event) error {
+func (d *decoder) decode(ctx context.Context, record kafka.Record, event *table.Event, rows *avro.Rows) error {
 	position, positionErr := table.ParsePosition(record.Position)
 	id, err := avro.SchemaID(record.Value)
 	if err != nil {
@@ -117,7 +116,7 @@ func (d *decoder) decode(ctx context.Context, record kafka.Record, event *table.
 	if err := d.use(ctx, id); err != nil {
 		return err
 	}
-	if err := d.codec.ReadValue(record.Value[avro.FrameSize:], event, &d.rows); err != nil {
+	if err := d.codec.ReadValue(record.Value[avro.FrameSize:], event, rows); err != nil {
 		return unreadable{err}
 	}
 	event.Position = position

@@ -27,7 +27,38 @@ type Batch struct {
 	start   Progress
 	codec   *avro.Codec
 	records []kafka.Record
+	memory  *batchMemory
 }
+
+type batchMemory struct {
+	events []table.Event
+	rows   avro.Rows
+}
+
+var spareMemory = sync.Pool{New: func() any { return new(batchMemory) }}
+
+// Release lets a later batch reuse the memory of Events and of their rows, which must no longer be in use.
+// Single values stay valid. Calling it is optional.
+func (b *Batch) Release() {
+	if b.memory == nil {
+		return
+	}
+	clear(b.Events)
+	b.memory.events = b.Events[:0]
+	b.memory.rows.Reset(0)
+	spareMemory.Put(b.memory)
+	b.Events, b.memory = nil, nil
+}
+
+// reserve makes room for as many events as the records and the batch's share of values allow.
+func (b *Batch) reserve(records, width, room int) {
+	b.memory = spareMemory.Get().(*batchMemory)
+	b.memory.rows.Reset(min(records*2*width, room+2*width))
+	b.Events = slices.Grow(b.memory.events, min(records, room/(width+eventValues)+1))
+}
+
+// eventValues is how many values take as much memory as an event does.
+const eventValues = 5
 
 // ProgressAt returns the place after Events[:i].
 func (b *Batch) ProgressAt(i int) Progress {
@@ -149,9 +180,10 @@ func (f *Feed) gather(ctx context.Context, head control.Entry[storedHead]) (*Bat
 func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
 	const valuesInAll, leastValues, mostValues = 1 << 20, 4 << 10, 64 << 10
 	room, records := min(max(valuesInAll/max(f.pending.readers, 1), leastValues), mostValues), f.pending.Records
+	rows := new(avro.Rows)
 	for batch.records = records[:0]; len(records) > 0 && room > 0; records = records[1:] {
 		var event table.Event
-		err := f.decoder.decode(ctx, records[0], &event)
+		err := f.decoder.decode(ctx, records[0], &event, rows)
 		if len(batch.Events) > 0 && (err != nil || f.decoder.codec != batch.codec) {
 			break
 		}
@@ -164,11 +196,11 @@ func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
 		if f.at.offset = records[0].Offset + 1; !event.Position.After(f.at.Position) {
 			continue
 		}
-		// An event takes about as much memory as five values.
-		size := len(event.Before) + len(event.After) + 5
-		if batch.codec = f.decoder.codec; batch.Events == nil {
-			batch.Events = make([]table.Event, 0, min(len(records), room/size+1))
+		if batch.codec = f.decoder.codec; batch.memory == nil {
+			batch.reserve(len(records), len(batch.codec.Definition().Columns), room)
+			rows = &batch.memory.rows
 		}
+		size := len(event.Before) + len(event.After) + eventValues
 		batch.Events, batch.records, room = append(batch.Events, event), append(batch.records, records[0]), room-size
 		f.at.Position, f.at.Cut = event.Position, max(f.at.Cut, event.Cut)
 	}

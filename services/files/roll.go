@@ -71,7 +71,7 @@ func (s *service) roll(ctx context.Context, feed *stream.Feed) error {
 		if fault != nil {
 			return fault
 		}
-		if !r.reported && !batch.More {
+		if batch.Release(); !r.reported && !batch.More {
 			r.report()
 		}
 	}

@@ -40,6 +40,9 @@ func (w *writer) follow(ctx context.Context) error {
 			if err := w.take(ctx, next.batch); err != nil || next.batch.Progress.Final {
 				return err
 			}
+			if len(w.unfinished.events) == 0 {
+				next.batch.Release()
+			}
 		}
 	}
 }

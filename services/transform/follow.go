@@ -39,6 +39,7 @@ func (t *service) follow(ctx context.Context, feed *stream.Feed, w *stream.Write
 		if err != nil {
 			return err
 		}
+		batch.Release()
 		if feed.Done(batch.Progress); batch.Progress.Final {
 			return nil
 		}

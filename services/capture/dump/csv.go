@@ -48,7 +48,7 @@ func openCSV(path string, encoding charset.Charset, limit, enough int, score fun
 	if err != nil {
 		return nil, err
 	}
-	f := &csvFile{path: path, file: file, in: bufio.NewReaderSize(encoding.NewReader(file), 256<<10), limit: limit}
+	f := &csvFile{path: path, file: file, in: bufio.NewReaderSize(encoding.NewReader(bufio.NewReaderSize(file, 64<<10)), 256<<10), limit: limit}
 	if err := f.findHeader(enough, score); err != nil {
 		f.close()
 		return nil, err
