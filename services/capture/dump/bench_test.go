@@ -23,7 +23,12 @@ func (c *lineCounter) Write(p []byte) (int, error) {
 // BenchmarkDecodeOneHugeTransaction undoes the last tenth of its rows, long after they were spilled. It needs 2 GB of
 // disk. peak-MB is all that the Go runtime ever took from the system, so run it alone.
 func BenchmarkDecodeOneHugeTransaction(b *testing.B) {
-	const rows, undone = 5_000_000, 500_000
+	for _, rows := range []int{500_000, 5_000_000} {
+		b.Run(fmt.Sprintf("rows=%d", rows), func(b *testing.B) { decodeOneTransaction(b, rows, rows/10) })
+	}
+}
+
+func decodeOneTransaction(b *testing.B, rows, undone int) {
 	dir := folder(b, "schema.sql", schema)
 	file, err := os.Create(filepath.Join(dir, "redo.csv"))
 	must(b, err)
@@ -48,6 +53,6 @@ func BenchmarkDecodeOneHugeTransaction(b *testing.B) {
 	}
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	b.ReportMetric(float64(memory.Sys>>20), "peak-MB")
+	b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")
 	b.ReportMetric(float64(rows*b.N)/b.Elapsed().Seconds(), "rows/s")
 }
