@@ -7,7 +7,7 @@ const present = `SELECT (.+) FROM "([^"]+)"\."([^"]+)" T(?: WHERE (.+?))?`
 var (
 	plainPoll   = regexp.MustCompile(`^` + present + `()$`)
 	orderedPoll = regexp.MustCompile(`^SELECT \* FROM \(` + present + ` ORDER BY (.+)\) WHERE ROWNUM <= :\d+$`)
-	purgeByID   = regexp.MustCompile(`^DELETE FROM "([^"]+)"\."([^"]+)" T WHERE T\."([^"]+)" IN \((?:TO_NUMBER\(:\d+\)(?:, )?)+\)$`)
+	purgeByID   = regexp.MustCompile(`^DELETE FROM "([^"]+)"\."([^"]+)" T WHERE T\."([^"]+)" IN \((?::\d+(?:, )?)+\)$`)
 )
 
 func (s *session) clock(_, _ []string) (*cursor, error) {

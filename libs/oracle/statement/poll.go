@@ -24,7 +24,7 @@ func Purge(log table.Name, id string, count int) string {
 	var bind binds
 	ids := make([]string, count)
 	for i := range ids {
-		ids[i] = "TO_NUMBER(" + bind.next() + ")"
+		ids[i] = bind.next()
 	}
 	return "DELETE FROM " + QuoteTable(log) + " T WHERE T." + Quote(id) + " IN (" + strings.Join(ids, ", ") + ")"
 }
@@ -38,14 +38,14 @@ func Changelog(def *table.Definition, log table.Name, id, reader string) []strin
 		names, declared = append(names, name), append(declared, name+" "+column.Type.String())
 		changed = append(changed, ":OLD."+name+" <> :NEW."+name)
 	}
-	sequence := QuoteTable(table.Name{Owner: log.Owner, Table: log.Table + "_S"})
+	sequence := table.Name{Owner: log.Owner, Table: log.Table + "_S"}
 	insert := func(image string) string {
 		return fmt.Sprintf("INSERT INTO %s (%s, %s) VALUES (%s.NEXTVAL, %s%s);",
-			QuoteTable(log), Quote(id), strings.Join(names, ", "), sequence, image, strings.Join(names, ", "+image))
+			QuoteTable(log), Quote(id), strings.Join(names, ", "), Quote(sequence.Table), image, strings.Join(names, ", "+image))
 	}
 	return []string{
 		fmt.Sprintf("CREATE TABLE %s (%s NUMBER(20) PRIMARY KEY, %s)", QuoteTable(log), Quote(id), strings.Join(declared, ", ")),
-		"CREATE SEQUENCE " + sequence + " CACHE 1000",
+		"CREATE SEQUENCE " + QuoteTable(sequence) + " CACHE 1000",
 		fmt.Sprintf(`CREATE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW
 BEGIN
   IF DELETING OR (UPDATING AND (%s)) THEN

@@ -52,8 +52,9 @@ func (p *poller) endFullPass(ctx context.Context) error {
 // compare merges all of the source's rows with all of the store's. It is also how the other methods load a table, or finish doing so.
 func (p *poller) compare(ctx context.Context, from session) error {
 	p.state.Newest, p.state.SettledID, p.state.RecentID, p.state.RecentAt = 0, "", "", 0
-	sorted, err := p.readSorted(ctx, from, selection{})
+	sorted := publish.Scratch(p.settings).NewSorter()
 	defer sorted.Close()
+	err := p.readSorted(ctx, from, selection{}, sorted)
 	if err == nil && p.state.Loading {
 		err = p.openEpoch(ctx)
 	}
@@ -93,10 +94,9 @@ func (p *poller) compare(ctx context.Context, from session) error {
 
 // readSorted sorts rows by the store's keys, on disk if need be. So one statement reads them all at one instant,
 // it does not wait for Kafka, and the source's collation plays no part.
-func (p *poller) readSorted(ctx context.Context, from session, rows selection) (*spill.Sorter, error) {
-	sorted := publish.Scratch(p.settings).NewSorter()
+func (p *poller) readSorted(ctx context.Context, from session, rows selection, sorted *spill.Sorter) error {
 	var record []byte
-	return sorted, from.read(ctx, p.plan.def, rows, func(row table.Row) error {
+	return from.read(ctx, p.plan.def, rows, func(row table.Row) error {
 		p.noteStamp(row)
 		key := rowstore.KeyOf(p.plan.def, row)
 		record = append(record[:0], key...) // No key is the start of another.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/capture/publish"
 	"github.com/redoflow/redoflow/services/capture/rowstore"
 )
 
@@ -21,8 +22,9 @@ func (p *poller) pollTimestamps(ctx context.Context, from session) error {
 		earliest := p.state.Newest.In(time.UTC).Add(-p.plan.Overlap)
 		rows.since = stampAt(p.plan.def.Columns[p.plan.stamp].Type, p.settings.Timezone.Location(), earliest, p.began)
 	}
-	sorted, err := p.readSorted(ctx, from, rows)
+	sorted := publish.Scratch(p.settings).NewSorter()
 	defer sorted.Close()
+	err := p.readSorted(ctx, from, rows, sorted)
 	if err != nil {
 		return err
 	}

@@ -141,7 +141,7 @@ func (f *followed) find(ctx context.Context, def *table.Definition, key Key) (ta
 	latest := f.overlayFor(def)
 	switch noted, isNoted := latest.rows[key]; {
 	case noted.row != nil && noted.def != def:
-		return readImage(appendImage(nil, noted.def, noted.row), def)
+		return readImage(imageOf(noted.def, noted.row), def)
 	case isNoted || latest.hidesStore:
 		return noted.row, nil
 	}

@@ -64,8 +64,8 @@ var kinds = [...]value.Kind{
 	value.KindTime, value.KindZonedTime, value.KindYearMonth, value.KindDaySecond, value.KindBool,
 }
 
-// appendImage writes each column's id, its value's kind, and its canonical text or bytes. So DDL rewrites no stored row.
-func appendImage(dst []byte, def *table.Definition, row table.Row) []byte {
+// imageOf holds each column's id, its value's kind, and its canonical text or bytes. So DDL rewrites no stored row.
+func imageOf(def *table.Definition, row table.Row) (dst []byte) {
 	for place, v := range row {
 		text, kind := textOf(v), byte(0)
 		for kinds[kind] != v.Kind() {

@@ -95,7 +95,7 @@ func (t *Table) put(ctx context.Context, tx *sql.Tx, def *table.Definition, shel
 			gone = append(gone, key)
 			continue
 		}
-		image := appendImage(nil, def, rows[key])
+		image := imageOf(def, rows[key])
 		if size+len(image) > statementBytes {
 			if err := flush(); err != nil {
 				return err
