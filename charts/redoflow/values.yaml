@@ -18,7 +18,8 @@ imagePullSecrets: []
 
 # The five services. Mirror, files and verify run only if the settings have their section.
 # Each takes env, envFrom and secrets, which add to the shared ones below, and resources,
-# nodeSelector and tolerations, which replace them.
+# nodeSelector and tolerations, which replace them. Capture also gets the mirror's env, envFrom and secrets,
+# for its row store, unless the settings give source.row_store.dsn.
 capture:
   enabled: true
   # One works; the others stand by.

@@ -108,6 +108,27 @@ verify: {resources: {requests: {cpu: 1}}}`))
 	}
 }
 
+func TestCaptureGetsTheMirrorsCredentialsForItsRowStore(t *testing.T) {
+	const withMirror = leastSettings + "mirror: {dsn: '${DSN}'}\n"
+	values := saved(t, `mirror: {secrets: [ca], envFrom: [{secretRef: {name: login}}], env: [{name: DSN, value: x}, {name: GOMEMLIMIT, value: 1MiB}]}`)
+	for text, want := range map[string]bool{
+		withMirror:    true,
+		leastSettings: false,
+		strings.Replace(withMirror, "/dump}", "/dump, row_store: {dsn: '${OWN}'}}", 1): false,
+	} {
+		rendered := render(t, "-f", values, "--set-file", "settings="+saved(t, text))
+		capture, transform := rendered["Deployment/capture"].text, rendered["Deployment/transform"].text
+		for _, credential := range []string{"secrets/ca", `"login"`, `"DSN"`} {
+			if strings.Contains(capture, credential) != want || strings.Contains(transform, credential) {
+				t.Errorf("%s: want it in capture: %t, and never in the transform, with\n%s", credential, want, text)
+			}
+		}
+		if strings.Contains(capture, "1MiB") {
+			t.Errorf("capture has the mirror's memory limit, with\n%s", text)
+		}
+	}
+}
+
 func TestMistakesAreExplained(t *testing.T) {
 	withSettings := func(text string, more ...string) []string {
 		return append([]string{"--set-file", "settings=" + saved(t, text)}, more...)

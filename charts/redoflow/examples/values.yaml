@@ -26,11 +26,11 @@ interfaceFiles: |
   ITVL=3600
   TABLE_NAME=CRM.*
 
-# Each service gets only the credentials that it uses. The transform needs Oracle's too if a rule has a lookup that queries it.
+# Each service gets only the credentials that it uses. Capture also gets the mirror's, for its row store.
+# The transform needs Oracle's too if a rule has a lookup that queries it.
 capture:
   replicas: 2
-  # MySQL holds its row store, for tables with LOBs or key-only logging.
-  envFrom: [{secretRef: {name: crm-oracle}}, {secretRef: {name: crm-mysql}}]
+  envFrom: [{secretRef: {name: crm-oracle}}]
 mirror:
   replicas: 2
   envFrom: [{secretRef: {name: crm-mysql}}]

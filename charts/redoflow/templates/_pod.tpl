@@ -13,10 +13,16 @@
 {{- $resources := $own.resources | default $values.resources -}}
 {{- $writesFiles := or (has "files" .services) (has "verify" .services) -}}
 
-{{- $env := list -}}
+{{- /* Capture's row store is on the mirror's server, unless the settings name another. What is borrowed comes first, so the rest wins. */}}
+{{- $settings := include "redoflow.settings" $root | fromYaml -}}
+{{- $borrows := and (has "capture" .services) (hasKey $settings "mirror") (not (($settings.source).row_store).dsn) -}}
+{{- $borrowed := ternary $values.mirror dict $borrows -}}
+{{- $env := concat list ($borrowed.env | default list) -}}
 {{- with ($resources.limits).memory }}{{ $env = append $env (dict "name" "GOMEMLIMIT" "value" (include "redoflow.goMemoryLimit" .)) }}{{ end -}}
 {{- $env = append $env (dict "name" "DBPS_HOME" "value" (include "redoflow.mountPath" $root)) -}}
-{{- $env = concat $env $values.env }}{{ $envFrom := $values.envFrom }}{{ $secrets := $values.secrets -}}
+{{- $env = concat $env $values.env -}}
+{{- $envFrom := concat ($borrowed.envFrom | default list) $values.envFrom -}}
+{{- $secrets := concat ($borrowed.secrets | default list) $values.secrets -}}
 {{- range .services }}{{ with get $values . -}}
 {{- $env = concat $env (.env | default list) -}}
 {{- $envFrom = concat $envFrom (.envFrom | default list) | uniq -}}
