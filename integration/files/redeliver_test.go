@@ -77,3 +77,21 @@ func TestVerifyVouchesForNoFileThatIsMissingOrChanged(t *testing.T) {
 	check(r.p.Order(t.Context(), a.def.Name, func(o *stream.Orders) { o.Retry++ }))
 	r.await("A_0900_2.verf", "d_20260301.sum")
 }
+
+func TestVerifySaysThatItSeesTheFolderAtAnotherPath(t *testing.T) {
+	for _, isAlsoAtTheFirstPath := range []bool{true, false} {
+		r := newRig(t, short+"TABLE_NAME=CRM.A")
+		a := r.table("A", "08:00")
+		a.end("08:30")
+		r.start(files.Module)
+		r.awaitStatus(stream.Files, a, stream.Finished, "")
+		r.stop()
+		check(os.Rename(r.out, r.out+"2"))
+		if isAlsoAtTheFirstPath {
+			check(os.Symlink(r.out+"2", r.out))
+		}
+		check(os.WriteFile(string(r.s.Files.Config), []byte("OUT_DIR=out2\n"+short+"TABLE_NAME=CRM.A"), 0o644))
+		r.start(verify.Module)
+		r.awaitStatus(stream.Verify, a, stream.Waiting, "OUT_DIR at the same path")
+	}
+}

@@ -17,6 +17,8 @@ import (
 // mostFetched bounds the data files that a table has in hand while it catches up.
 const mostFetched = 256
 
+const sameView = "give both services the same ETL_INTF.CONF and variables, and OUT_DIR at the same path"
+
 // verified says how far a table's verify files have come.
 type verified struct {
 	// Count is that of the data files verified, the last of which is in the manifest at Offset.
@@ -35,6 +37,8 @@ type verifier struct {
 	// progress is that of the files service when this table last caught up with it.
 	progress stream.Progress
 	warned   bool
+	// otherSeries is the last one that the files service was found to use in place of ours.
+	otherSeries string
 }
 
 func (s *series) verifyTable(ctx context.Context, name table.Name) (err error) {
@@ -79,7 +83,7 @@ func (s *series) verifyTable(ctx context.Context, name table.Name) (err error) {
 }
 
 func (v *verifier) stand(files *drop.TableState, now standing) {
-	// The two differ while only one of the services has been restarted with a new name for the summaries.
+	// The two differ while the services disagree on the summaries' path, which reportStanding shows.
 	if files.Series == v.key {
 		now.since = files.SeriesSince
 		v.noteStanding(v.name, now)
@@ -89,6 +93,8 @@ func (v *verifier) stand(files *drop.TableState, now standing) {
 func (v *verifier) reportStanding(files *drop.TableState, summaries outlook) {
 	owed := summaries.due <= files.Open.Start
 	switch {
+	case files.Series != v.key:
+		v.reportOtherSeries(files.Series)
 	case summaries.trouble != "":
 		v.report(stream.Waiting, summaries.trouble)
 	case owed && summaries.waitsFor != table.Name{} && summaries.waitsFor != v.name:
@@ -98,6 +104,15 @@ func (v *verifier) reportStanding(files *drop.TableState, summaries outlook) {
 	default:
 		v.report(stream.Flowing, "")
 	}
+}
+
+func (v *verifier) reportOtherSeries(series string) {
+	reason := fmt.Sprintf("no daily summary can be written: the files service expects paths like %s, and verify like %s; %s", series, v.key, sameView)
+	if v.otherSeries != series {
+		v.otherSeries = series
+		v.log.Warn(reason)
+	}
+	v.report(stream.Waiting, reason)
 }
 
 func (v *verifier) report(state stream.State, detail string) {
@@ -176,6 +191,8 @@ func (v *verifier) count(manifest *drop.Manifest, file drop.File) (*drop.Tally, 
 	path := filepath.Join(manifest.Dir, file.Name)
 	tally, err := drop.Count(path, manifest.Format.Escape, manifest.VerifyFields)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && manifest.Dir != filepath.Dir(v.key):
+		return nil, fmt.Errorf("%s is missing, and verify's OUT_DIR is %s; %s, or %s", path, filepath.Dir(v.key), sameView, restore)
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s is missing, and has no verify file yet; %s", path, restore)
 	case err == nil && !tally.Matches(file):
