@@ -46,18 +46,16 @@ type Row struct {
 	Time   time.Time
 	Thread int
 	// RSID keeps its spaces. Within a thread it sorts as text, unless it is statement.NoAddress.
-	RSID          string
-	SSN           uint64
-	XID           XID
-	Code          int
-	Operation     string
-	Rollback      bool
-	Status        int
-	Info          string
-	Owner, Table  string
-	RowID         string
-	Object        uint64 // DATA_OBJ#
-	ObjectVersion uint64 // DATA_OBJV#
+	RSID         string
+	SSN          uint64
+	XID          XID
+	Code         int
+	Rollback     bool
+	Status       int
+	Info         string
+	Owner, Table string
+	RowID        string
+	Object       uint64 // DATA_OBJ#
 	// SQL is the whole of SQL_REDO. It is invalid UTF-8 just where the source's text is invalid.
 	SQL string
 }
@@ -94,7 +92,7 @@ func (s *Session) Contents(ctx context.Context, filter Filter, visit func(*Row) 
 	var pieces []byte
 	continues := false
 	err := s.stream(ctx, fmt.Sprintf("mine SCNs %d to %d", filter.First, filter.Last), query.String(), args, func(r *record) error {
-		const leadingColumns = 16
+		const leadingColumns = 14
 		joining := continues
 		if r.at = leadingColumns; !joining {
 			r.at = 0
@@ -137,7 +135,7 @@ func (s *Session) contentsQuery(filter Filter) (statement.Contents, []any) {
 func (row *Row) read(r *record) {
 	*row = Row{
 		SCN: r.uint(), Time: r.time(), Thread: r.int(), RSID: r.text(), SSN: r.uint(), XID: r.xid(),
-		Code: r.int(), Operation: r.text(), Rollback: r.is("1"), Status: r.int(), Info: r.text(),
-		Owner: r.text(), Table: r.text(), RowID: r.text(), Object: r.uint(), ObjectVersion: r.uint(),
+		Code: r.int(), Rollback: r.is("1"), Status: r.int(), Info: r.text(),
+		Owner: r.text(), Table: r.text(), RowID: r.text(), Object: r.uint(),
 	}
 }

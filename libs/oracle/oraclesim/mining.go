@@ -11,8 +11,8 @@ import (
 )
 
 // contentsHead is written out, so that a change to the selected columns cannot pass unseen.
-const contentsHead = `SELECT SCN, "TIMESTAMP", THREAD#, RS_ID, SSN, XID, OPERATION_CODE, OPERATION, "ROLLBACK", STATUS, INFO,
-SEG_OWNER, TABLE_NAME, ROW_ID, DATA_OBJ#, DATA_OBJV#, CSF, SQL_REDO FROM V$LOGMNR_CONTENTS
+const contentsHead = `SELECT SCN, "TIMESTAMP", THREAD#, RS_ID, SSN, XID, OPERATION_CODE, "ROLLBACK", STATUS, INFO,
+SEG_OWNER, TABLE_NAME, ROW_ID, DATA_OBJ#, CSF, SQL_REDO FROM V$LOGMNR_CONTENTS
 WHERE `
 
 const rowsPerFetch = 256
@@ -120,7 +120,7 @@ func (s *session) endMining(_, _ []string) (*cursor, error) {
 }
 
 func (s *session) contents(words, binds []string) (*cursor, error) {
-	const width = 18
+	const width = 16
 	if s.mining == nil {
 		return nil, oraError(1306)
 	}

@@ -30,12 +30,6 @@ const (
 	codeUnsupported = 255
 )
 
-var operations = map[int]string{
-	codeInternal: "INTERNAL", codeInsert: "INSERT", codeDelete: "DELETE", codeUpdate: "UPDATE", codeDDL: "DDL", codeStart: "START",
-	codeCommit: "COMMIT", codeLocator: "SEL_LOB_LOCATOR", codeWrite: "LOB_WRITE", codeTrim: "LOB_TRIM", codeForUpdate: "SELECT_FOR_UPDATE",
-	codeErase: "LOB_ERASE", codeRollback: "ROLLBACK", codeUnsupported: "UNSUPPORTED",
-}
-
 // record is a row of redo. Its SQL is written when it is mined, since that depends on the dictionary of the moment.
 type record struct {
 	scn, began   uint64
@@ -202,13 +196,12 @@ func (db *Database) show(rows [][]any, r *record, startSCN uint64) [][]any {
 		copy(xid[4:], "\xff\xff\xff\xff")
 	}
 	var object uint64
-	var version int
 	if r.layout != nil {
-		object, version = r.layout.table.object, r.layout.version
+		object = r.layout.table.object
 	}
 	status, info := v.status(r)
-	head := db.answerRow(r.scn, db.date(r.time), r.thread, r.address, 0, xid[:], r.code, operations[r.code], r.undo, status, info,
-		v.owner, v.name, cmp.Or(r.rowID, noRowID), object, version)
+	head := db.answerRow(r.scn, db.date(r.time), r.thread, r.address, 0, xid[:], r.code, r.undo, status, info,
+		v.owner, v.name, cmp.Or(r.rowID, noRowID), object)
 	sql := datum.Encode(db.charset, v.sql(r))
 	for ; len(sql) > longestPiece; sql = sql[longestPiece:] {
 		rows = append(rows, append(slices.Clip(head), "1", sql[:longestPiece]))

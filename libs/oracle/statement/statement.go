@@ -83,8 +83,8 @@ func (c Contents) String() string {
 	// Ends of transactions and DDL pass whatever their owner, and signs of damage pass every filter but the range.
 	const damaged = "OPERATION_CODE = 34 OR STATUS IN (1291, 1343)"
 	var bind binds
-	text := `SELECT SCN, "TIMESTAMP", THREAD#, RS_ID, SSN, XID, OPERATION_CODE, OPERATION, "ROLLBACK", STATUS, INFO,
-SEG_OWNER, TABLE_NAME, ROW_ID, DATA_OBJ#, DATA_OBJV#, CSF, SQL_REDO FROM V$LOGMNR_CONTENTS
+	text := `SELECT SCN, "TIMESTAMP", THREAD#, RS_ID, SSN, XID, OPERATION_CODE, "ROLLBACK", STATUS, INFO,
+SEG_OWNER, TABLE_NAME, ROW_ID, DATA_OBJ#, CSF, SQL_REDO FROM V$LOGMNR_CONTENTS
 WHERE SCN >= ` + bind.next() + " AND SCN <= " + bind.next()
 	if c.ByPDB {
 		text += "\nAND (" + damaged + " OR SRC_CON_NAME = " + bind.next() + ")"
