@@ -38,6 +38,9 @@ func NewKind[T any](name string, format byte) *Kind[T] {
 	})}
 }
 
+// Name returns the name of the kind's schema.
+func (k *Kind[T]) Name() string { return k.name }
+
 // Encode returns a record's stored form.
 func (k *Kind[T]) Encode(record T) ([]byte, error) {
 	text, err := json.Marshal(record)

@@ -2,7 +2,6 @@ package control_test
 
 import (
 	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -50,11 +49,5 @@ func TestASwapFencesTheEarlierOwner(t *testing.T) {
 	}
 	if _, err := counters.Swap(t.Context(), earlier, held, stream.Orders{Retry: 2}); !errors.Is(err, control.ErrConflict) {
 		t.Fatalf("the earlier owner gets %v", err)
-	}
-}
-
-func TestARecordOfANewerReleaseIsRefused(t *testing.T) {
-	if _, err := counters.Decode([]byte{2, 0}); err == nil || !strings.Contains(err.Error(), "upgrade redoflow") {
-		t.Fatal(err)
 	}
 }

@@ -1,0 +1,12 @@
+package drop
+
+import (
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/control/controltest"
+)
+
+func TestStoredRecordsAreRead(t *testing.T) {
+	controltest.ReadsStored(t, "../..", Manifests)
+	controltest.ReadsStored(t, "../..", Tables)
+}

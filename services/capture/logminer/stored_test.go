@@ -1,0 +1,12 @@
+package logminer
+
+import (
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/control/controltest"
+)
+
+func TestStoredRecordsAreRead(t *testing.T) {
+	controltest.ReadsStored(t, "../../..", checkpoints)
+	controltest.ReadsStored(t, "../../..", tableRecords)
+}

@@ -1,0 +1,35 @@
+package mirror
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/control/controltest"
+)
+
+func TestStoredRecordsAreRead(t *testing.T) {
+	controltest.ReadsStored(t, "../..", holdsKind)
+}
+
+func TestTheStoredLedgerIsRead(t *testing.T) {
+	text, err := os.ReadFile("testdata/ledger.1.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stateText, shapeText, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
+	var read entry
+	if err := errors.Join(decode("T", 1, []byte(stateText), &read.state), decode("T", 1, []byte(shapeText), &read.shape)); err != nil {
+		t.Fatal(err)
+	}
+	stateAgain, _ := json.Marshal(read.state)
+	shapeAgain, _ := json.Marshal(read.shape)
+	if string(stateAgain) != stateText || string(shapeAgain) != shapeText {
+		t.Errorf("it reads as\n%s\n%s", stateAgain, shapeAgain)
+	}
+	if err := decode("T", stateFormat+1, []byte(stateText), &read.state); err == nil || !strings.Contains(err.Error(), "upgrade redoflow") {
+		t.Errorf("a newer format gives %v", err)
+	}
+}

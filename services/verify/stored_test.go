@@ -1,0 +1,13 @@
+package verify
+
+import (
+	"testing"
+
+	"github.com/redoflow/redoflow/libs/control/controltest"
+)
+
+func TestStoredRecordsAreRead(t *testing.T) {
+	controltest.ReadsStored(t, "../..", excuseRegister)
+	controltest.ReadsStored(t, "../..", summarisedSeries)
+	controltest.ReadsStored(t, "../..", verifiedTables)
+}
