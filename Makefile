@@ -1,10 +1,14 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-RELEASE_FLAGS = -trimpath -ldflags '-s -w -X github.com/redoflow/redoflow/services/redoflow/cli.Version=$(VERSION)'
+RELEASE_FLAGS = -ldflags '-s -w -X github.com/redoflow/redoflow/services/redoflow/cli.Version=$(VERSION)'
 PROGRAM = bin/redoflow
 PLATFORMS = linux/amd64 linux/arm64 darwin/arm64
 PACKAGES = ./... ./integration/...
 GOTESTSUM = go run gotest.tools/gotestsum@v1.13.0
 TOOLS = PATH="$$(scripts/provision bin):$$PATH"
+
+# Every target compiles alike, so that each package is compiled once.
+export CGO_ENABLED = 0
+export GOFLAGS += -trimpath
 
 # Outside CI, what cannot be installed is skipped, and the tests that need it say so.
 UNLESS_CI = [ "$$CI" != true ]
@@ -12,17 +16,17 @@ UNLESS_CI = [ "$$CI" != true ]
 # A server that a variable points at needs no installing.
 SERVERS = $(if $(REDOFLOW_TEST_KAFKA),,kafka) $(if $(REDOFLOW_TEST_REGISTRY),,registry) $(if $(REDOFLOW_TEST_MYSQL),,mysql)
 
-.PHONY: help build install dist demo stack stack-down lint test test-oracle faults bench bin/stack
+.PHONY: help build install dist demo stack stack-down lint test test-oracle faults bench race fuzz bin/stack
 .NOTPARALLEL:
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the static program bin/redoflow
-	CGO_ENABLED=0 go build $(RELEASE_FLAGS) -o $(PROGRAM) ./services/redoflow
+	go build $(RELEASE_FLAGS) -o $(PROGRAM) ./services/redoflow
 
 install: ## Install redoflow into GOBIN (by default ~/go/bin)
-	CGO_ENABLED=0 go install $(RELEASE_FLAGS) ./services/redoflow
+	go install $(RELEASE_FLAGS) ./services/redoflow
 
 dist: ## Build release archives for PLATFORMS, and the packaged chart, into dist/
 	@command -v helm >/dev/null || scripts/provision kubernetes
@@ -43,8 +47,10 @@ lint: ## Run go vet and golangci-lint on both modules, tests included
 	@if scripts/provision lint; then $(TOOLS) golangci-lint run $(PACKAGES); \
 	else echo "SKIPPED: golangci-lint is not installed"; $(UNLESS_CI); fi
 
-test: lint bin/stack ## Set up the servers, then lint and run every test
-	@scripts/provision kafka registry mysql python grammar sink $(if $(wildcard charts),kubernetes) || $(UNLESS_CI)
+test: bin/stack ## Set up the servers, then lint and run every test
+	@scripts/provision lint || true
+	@scripts/provision kafka registry mysql python grammar sink kubernetes & downloads=$$!; \
+	$(MAKE) --no-print-directory lint; linted=$$?; { wait $$downloads || $(UNLESS_CI); } && exit $$linted
 	bin/stack with $(GOTESTSUM) -- -count=1 -timeout=20m $(PACKAGES)
 
 test-oracle: ## Run the contract suite on the real Oracle of ORACLE_URL, and of ORACLE_PDB if that is its root
@@ -63,6 +69,14 @@ bench: ## Measure redoflow beside its peers, on Linux; QUICK=1 takes a few minut
 	go test -c -o bin/bench ./integration/bench
 	$(if $(QUICK),,go test -run '^$$' -bench HugeTransaction -benchtime 1x ./services/capture/dump)
 	@cd integration/bench && ../../bin/bench -test.run '^$$' -test.bench . -test.benchtime 1x $(if $(QUICK),-test.short) -chart '$(abspath $(CHART))'
+
+race: ## Run the tests that need no server under the race detector
+	CGO_ENABLED=1 go test -race ./...
+
+FUZZTIME ?= 10m
+fuzz: ## Fuzz each parser and decoder for FUZZTIME
+	@git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|(.*)/[^/]*:func ([A-Za-z]+).*|\1 \2|' | while read -r package target; do \
+		go test ./$$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x || exit 1; done
 
 bin/stack:
 	@go build -o $@ ./integration/stack/cmd/stack

@@ -46,6 +46,9 @@ func IANA(name string) (Charset, error) {
 	if name == "" || strings.EqualFold(name, "UTF-8") || strings.EqualFold(name, "UTF8") {
 		return Charset{}, nil
 	}
+	if strings.EqualFold(name, "GB2312") { // As on Windows and the web, it stands for its superset.
+		name = "GBK"
+	}
 	found, err := ianaindex.IANA.Encoding(name)
 	if err != nil || found == nil {
 		return Charset{}, fmt.Errorf("unknown encoding %q; use an IANA name such as UTF-8, GBK or GB18030", name)

@@ -37,6 +37,14 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// UnlessEnded drops an error that may only be the echo of ctx's end.
+func UnlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
 // Permanent marks an error that another attempt cannot cure, such as a refused login.
 func Permanent(err error) error { return backoff.Permanent(err) }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/redoflow/redoflow/libs/suggest"
 )
 
-var errAnchor = errors.New("YAML anchors and tags are not read; quote a value that starts with *, & or !")
+var errAnchor = errors.New("YAML anchors and tags are not read; quote a value that starts with *, ! or &")
 
 // decode stores node in target. Unlike the YAML library's own decoder it goes on after a mistake,
 // names the setting, suggests a spelling, and never quotes a value that may be a secret.

@@ -58,7 +58,7 @@ func (p *Pipeline) Derive(ctx context.Context, rulesHash string, targets func(so
 		for {
 			err := p.retire(ctx, Out, func(name, source table.Name) bool { return slices.Contains(targets(source), name) })
 			if err != nil || retry.Sleep(ctx, StatusRefresh) != nil {
-				return unlessEnded(ctx, err)
+				return retry.UnlessEnded(ctx, err)
 			}
 		}
 	})
@@ -99,18 +99,11 @@ func (p *Pipeline) sealTargets(ctx context.Context, routes func() []route) error
 		rest = 20 * time.Millisecond
 		if sealed, sources := p.Complete(Raw), len(p.Tables(Raw)); sealed && !slices.ContainsFunc(routes(), unannounced) {
 			if err := p.seal(ctx, Out, sources); err != nil {
-				return unlessEnded(ctx, err)
+				return retry.UnlessEnded(ctx, err)
 			}
 		}
 	}
 	return nil
-}
-
-func unlessEnded(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
 
 func (p *Pipeline) follow(ctx context.Context, stage Stage, routes func() []route, handle func(context.Context, *Feed) error) error {

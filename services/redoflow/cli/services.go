@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redoflow/redoflow/libs/observe"
+	"github.com/redoflow/redoflow/libs/retry"
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/services/capture"
@@ -52,7 +53,7 @@ func (p process) run(ctx context.Context) error {
 	defer monitor.Close()
 	pipeline, err := stream.Open(ctx, p.settings, p.log)
 	if err != nil {
-		return unlessEnded(ctx, err)
+		return retry.UnlessEnded(ctx, err)
 	}
 	defer pipeline.Close()
 	services, err := p.wire(pipeline, monitor.Registerer())
@@ -67,7 +68,7 @@ func (p process) run(ctx context.Context) error {
 	start := func(run func(context.Context) error) {
 		group.Go(func() error {
 			defer stop()
-			return unlessEnded(working, run(working))
+			return retry.UnlessEnded(working, run(working))
 		})
 	}
 	for _, service := range services {
@@ -77,14 +78,6 @@ func (p process) run(ctx context.Context) error {
 		start(func(ctx context.Context) error { return p.until(ctx, pipeline) })
 	}
 	return group.Wait()
-}
-
-// unlessEnded drops an error that may only be the echo of ctx's end.
-func unlessEnded(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
 
 func (p process) wire(pipeline *stream.Pipeline, metrics prometheus.Registerer) ([]stream.Service, error) {
