@@ -127,16 +127,19 @@ func (w *workload) take(n int, next func(*workload) change) []change {
 	return append(changes, w.insert())
 }
 
+// patience allows for making the topics, schemas and mirrors of 1,000 tables.
+const patience = 2 * rig.Patience
+
 // await returns once the workload's last row is in MySQL.
 func (w *workload) await(site *rig.Site, database string) {
 	query := fmt.Sprintf("SELECT 1 FROM %s.%s WHERE ID = %d", database, w.name.Table, w.lastID)
-	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
 		found, err := site.TryQuery(query)
 		if len(found) > 0 {
 			return
 		}
 		if time.Now().After(deadline) {
-			site.Fatalf("%s finds nothing after %s (error: %v)", query, rig.Patience, err)
+			site.Fatalf("%s finds nothing after %s (error: %v)", query, patience, err)
 		}
 	}
 }

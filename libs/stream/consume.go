@@ -95,9 +95,9 @@ func (p *Pipeline) sealTargets(ctx context.Context, routes func() []route) error
 		if rest = 250 * time.Millisecond; p.Complete(Out) {
 			continue
 		}
-		// The tables are counted first, so that the routes cover at least these.
-		rest = 20 * time.Millisecond
-		if sealed, sources := p.Complete(Raw), len(p.Tables(Raw)); sealed && !slices.ContainsFunc(routes(), unannounced) {
+		// The tables are counted first, so that the routes cover at least these. Each table makes a look dearer.
+		sealed, sources := p.Complete(Raw), len(p.Tables(Raw))
+		if rest = 20*time.Millisecond + time.Duration(sources)*time.Millisecond/2; sealed && !slices.ContainsFunc(routes(), unannounced) {
 			if err := p.seal(ctx, Out, sources); err != nil {
 				return retry.UnlessEnded(ctx, err)
 			}

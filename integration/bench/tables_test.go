@@ -24,6 +24,7 @@ type live struct {
 }
 
 // BenchmarkLive takes a snapshot, stands idle, and then follows 10,000 changes a second.
+// Its file sorts last, so that its thousands of topics burden no other benchmark.
 func BenchmarkLive(b *testing.B) {
 	for _, tables := range []int{8, sized(10, 100), sized(100, 1000)} {
 		b.Run(fmt.Sprintf("tables=%d", tables), func(b *testing.B) {
