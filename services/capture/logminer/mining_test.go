@@ -162,6 +162,16 @@ func TestIdleDatabase(t *testing.T) {
 	}
 }
 
+func TestMiningOutlastsLogMinersOwnFailedReads(t *testing.T) {
+	f := flowing(t, "")
+	for _, code := range []int{1555, 8103} {
+		f.db.Inject(oraclesim.Fault{Match: "START_LOGMNR", Code: code})
+	}
+	f.insert("APP.A", 2)
+	f.settle("APP.A")
+	f.wantOps("APP.A", "r1 c2")
+}
+
 func TestAbandonedTransactionFreesTheCheckpoint(t *testing.T) {
 	f := flowing(t, "")
 	open := f.db.Begin()

@@ -71,7 +71,7 @@ func (m *miningSession) connect(ctx context.Context) (*oracle.Session, error) {
 // identify names the database and its incarnation. Under any other, the same SCNs mean other changes.
 func identify(ctx context.Context, session *oracle.Session) (string, error) {
 	id, err := session.Identity(ctx)
-	return fmt.Sprintf("DBID %d, resetlogs SCN %d", id.DBID, id.Resetlogs), err
+	return id.String(), err
 }
 
 func otherDatabase(stored, found string) error {

@@ -106,7 +106,7 @@ func (r *reader) judge(failure error) error {
 		if r.trouble.attempts++; r.trouble.attempts > fewAttempts {
 			return lostRedo(r.restart, failure)
 		}
-	case action == oracle.Retry:
+	case action == oracle.Retry, action == oracle.NewerSCN, action == oracle.Redefined: // LogMiner reads the dictionary as it goes.
 		if r.trouble.attempts++; r.trouble.attempts > manyAttempts {
 			return retry.Permanent(failure)
 		}
