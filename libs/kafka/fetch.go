@@ -24,7 +24,7 @@ const (
 	largestFetchResponse = 8 << 20
 	largestChunk         = 1 << 20
 	// chunkBudget is shared out among a Fetcher's readers.
-	chunkBudget = 16 << 20
+	chunkBudget = 4 << 20
 )
 
 // IsOutOfRange reports whether a read failed because the topic does not hold that offset.

@@ -178,7 +178,7 @@ func (f *Feed) gather(ctx context.Context, head control.Entry[storedHead]) (*Bat
 
 // takeEvents decodes pending records until the schema changes or the batch has its share of memory.
 func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
-	const valuesInAll, leastValues, mostValues = 1 << 20, 4 << 10, 64 << 10
+	const valuesInAll, leastValues, mostValues = 256 << 10, 4 << 10, 64 << 10
 	room, records := min(max(valuesInAll/max(f.pending.readers, 1), leastValues), mostValues), f.pending.Records
 	rows := new(avro.Rows)
 	for batch.records = records[:0]; len(records) > 0 && room > 0; records = records[1:] {
