@@ -68,10 +68,10 @@ func (r *run) injectFaults(length time.Duration) {
 		if r.twoOwners {
 			faults = append(faults, s.freezeAnyTime, s.freezeAtStep, s.freezeAtStep, s.cutOff)
 		}
-		open(sessionTimeout, faults...)
+		open(2*time.Second, faults...)
 	}
-	open(3*time.Second, delay, delay, reset, reset, stopRegistry, cutOracle)
-	open(5*time.Second, cutIdleConnections, deadlock, deadlock)
+	open(2*time.Second, delay, delay, reset, reset, stopRegistry, cutOracle)
+	open(3*time.Second, cutIdleConnections, deadlock, deadlock)
 	open(8*time.Second, fillFolder, protectFolder)
 	if r.kafka != nil {
 		open(12*time.Second, killBroker, moveLeaders, moveLeaders)

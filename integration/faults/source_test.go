@@ -39,7 +39,7 @@ func newSource(seed uint64) *source {
 		Clock: func() time.Time { return firstInstant.Add(time.Duration(s.seconds.Load()) * time.Second) },
 	})
 	s.workload = oraclesim.NewWorkload(s.Database, oraclesim.WorkloadOptions{
-		Seed: seed, Actions: oraclesim.AllActions &^ reshaping, Rows: 100, LargeRows: 500, Rarity: 1000,
+		Seed: seed, Actions: oraclesim.AllActions &^ reshaping, Rows: 100, LargeRows: 500, Rarity: 1000, NoDefaults: true,
 	})
 	s.MustDDL("CREATE TABLE "+journal+" (ENTRY NUMBER(10))", "CREATE TABLE OTHER.TICKS (AT DATE)")
 	s.note()

@@ -70,10 +70,7 @@ func (s *service) spring(request []byte) *trap {
 }
 
 func (t *trap) strike(p *replica, now moment) (goOn bool) {
-	if t == nil {
-		return true
-	}
-	if now != t.when {
+	if t == nil || now != t.when {
 		return true
 	}
 	defer close(t.done)
@@ -82,7 +79,7 @@ func (t *trap) strike(p *replica, now moment) (goOn bool) {
 
 // ambush arms a trap, and reports whether it struck. It gives up on a step that does not come soon.
 func (s *service) ambush(ctx context.Context, at step, when moment, harm func(*replica) bool) bool {
-	const patience = 6 * time.Second
+	const patience = 4 * time.Second
 	t := &trap{step: at, when: when, harm: harm, done: make(chan struct{})}
 	s.trap.Store(t)
 	select {
@@ -97,7 +94,7 @@ func (s *service) ambush(ctx context.Context, at step, when moment, harm func(*r
 	select {
 	case <-t.done:
 		return true
-	case <-time.After(3 * patience): // The connection broke between the two moments.
+	case <-time.After(5 * patience): // The connection broke between the two moments.
 		return false
 	}
 }

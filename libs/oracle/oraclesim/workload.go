@@ -57,6 +57,8 @@ type WorkloadOptions struct {
 	// Rarity is about how many steps lie between two column changes, or two large transactions.
 	// Zero: 150, or 15,000 for a database with a Clock, as that runs for long and fast.
 	Rarity int
+	// NoDefaults adds columns without a default. After one with a default, a reader that is behind further DDL has to stop.
+	NoDefaults bool
 }
 
 // Workload changes a database at random, in transactions that interleave. It serves one goroutine.
@@ -338,7 +340,7 @@ func (w *Workload) columnChange() string {
 	w.added++
 	extra := w.db.Columns(orders)[original:]
 	if len(extra) == 0 || (len(extra) < mostAdded && w.random.IntN(2) == 0) {
-		return fmt.Sprintf("alter table orders /* step %d */ add (extra_%[1]d varchar2(40 char)%s)", w.added, choose(w.added%2 == 0, " default 'new'", ""))
+		return fmt.Sprintf("alter table orders /* step %d */ add (extra_%[1]d varchar2(40 char)%s)", w.added, choose(w.added%2 == 0 && !w.options.NoDefaults, " default 'new'", ""))
 	}
 	switch column := extra[w.random.IntN(len(extra))]; w.random.IntN(4) {
 	case 0:
