@@ -33,16 +33,19 @@ func TestCampaign(t *testing.T) {
 		t.Skip("make faults runs the campaign")
 	}
 	on := privateServers(t)
+	t.Run("damaged topics", func(t *testing.T) {
+		damage(newRun(t, on, 0, &campaign))
+	})
 	for _, text := range strings.Fields(strings.ReplaceAll(*seeds, ",", " ")) {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
 			t.Fatalf("SEEDS is a list of numbers, such as \"1 2 3\": %v", err)
 		}
 		t.Run("seed "+text, func(t *testing.T) {
+			t.Parallel()
 			endure(newRun(t, on, seed, &campaign), time.Duration(*minutes*float64(time.Minute)))
 		})
 	}
-	t.Run("damaged topics", func(t *testing.T) { damage(newRun(t, on, 0, &campaign)) })
 }
 
 // TestShortCampaign has all faults but those that kill a server or need the settable clock.

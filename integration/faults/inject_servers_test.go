@@ -14,6 +14,10 @@ import (
 )
 
 func killBroker(l *lane) string {
+	if !l.kafkaLock.TryLock() {
+		return ""
+	}
+	defer l.kafkaLock.Unlock()
 	broker := pick(l, l.kafka.Brokers...)
 	l.journal.Print("killing broker ", broker.ID)
 	broker.Kill()
@@ -30,6 +34,10 @@ func (l *lane) restart(server *stack.Process) {
 
 // moveLeaders prefers another replica for each of the pipeline's topics and for the groups' coordinators, and elects it.
 func moveLeaders(l *lane) string {
+	if !l.kafkaLock.TryLock() {
+		return ""
+	}
+	defer l.kafkaLock.Unlock()
 	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(l.ctx, l.client)
 	if err != nil {
 		return ""
@@ -66,6 +74,10 @@ func moveLeaders(l *lane) string {
 }
 
 func restartMySQL(l *lane) string {
+	if !l.mysqlLock.TryLock() {
+		return ""
+	}
+	defer l.mysqlLock.Unlock()
 	l.mysql.Kill()
 	l.restart(&l.mysql.Process)
 	return "MySQL killed"

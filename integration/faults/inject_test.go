@@ -74,8 +74,8 @@ func (r *run) injectFaults(length time.Duration) {
 	open(3*time.Second, cutIdleConnections, deadlock, deadlock)
 	open(8*time.Second, fillFolder, protectFolder)
 	if r.kafka != nil {
-		open(12*time.Second, killBroker, moveLeaders, moveLeaders)
-		open(40*time.Second, restartMySQL)
+		open(20*time.Second, killBroker, moveLeaders, moveLeaders)
+		open(80*time.Second, restartMySQL)
 		open(5*time.Second, jumpClock)
 	}
 }

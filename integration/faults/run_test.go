@@ -186,6 +186,10 @@ func (r *run) await(amiss func() string) bool {
 // finish ends the source's day, waits for the pipeline to catch up by itself, and judges all that it delivered.
 func (r *run) finish() {
 	r.stopWorkload()
+	for _, server := range []*sync.RWMutex{&r.kafkaLock, &r.mysqlLock} {
+		server.RLock()
+		defer server.RUnlock()
+	}
 	midnight, began := r.source.endDay(), time.Now()
 	r.journal.Print("the workload has ended")
 	r.await(func() string {

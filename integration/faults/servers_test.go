@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/redoflow/redoflow/integration/stack"
@@ -22,6 +23,8 @@ type servers struct {
 	// The rest is set for private servers only.
 	kafka *stack.KafkaCluster
 	mysql *stack.MySQLServer
+	// Runs share the servers. A fault takes a server's lock if it is free, and a run that is being judged holds both for reading.
+	kafkaLock, mysqlLock sync.RWMutex
 }
 
 func sharedServers(t *testing.T) *servers {
