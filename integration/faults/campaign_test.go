@@ -33,19 +33,19 @@ func TestCampaign(t *testing.T) {
 		t.Skip("make faults runs the campaign")
 	}
 	on := privateServers(t)
-	t.Run("damaged topics", func(t *testing.T) {
-		damage(newRun(t, on, 0, &campaign))
-	})
-	for _, text := range strings.Fields(strings.ReplaceAll(*seeds, ",", " ")) {
-		seed, err := strconv.ParseUint(text, 10, 64)
-		if err != nil {
-			t.Fatalf("SEEDS is a list of numbers, such as \"1 2 3\": %v", err)
+	t.Run("seed", func(t *testing.T) {
+		for _, text := range strings.Fields(strings.ReplaceAll(*seeds, ",", " ")) {
+			seed, err := strconv.ParseUint(text, 10, 64)
+			if err != nil {
+				t.Fatalf("SEEDS is a list of numbers, such as \"1 2 3\": %v", err)
+			}
+			t.Run(text, func(t *testing.T) {
+				t.Parallel()
+				endure(newRun(t, on, seed, &campaign), time.Duration(*minutes*float64(time.Minute)))
+			})
 		}
-		t.Run("seed "+text, func(t *testing.T) {
-			t.Parallel()
-			endure(newRun(t, on, seed, &campaign), time.Duration(*minutes*float64(time.Minute)))
-		})
-	}
+	})
+	t.Run("damaged topics", func(t *testing.T) { damage(newRun(t, on, 0, &campaign)) })
 }
 
 // TestShortCampaign has all faults but those that kill a server or need the settable clock.
@@ -62,6 +62,12 @@ func TestShortCampaign(t *testing.T) {
 func endure(r *run, length time.Duration) {
 	r.twoOwners = r.seed%2 == 1
 	r.start()
-	r.injectFaults(length)
+	r.injectFaults(length / 8)
+	// Under constant faults the snapshots could take the whole run.
+	r.awaitSnapshots()
+	r.injectFaults(length - length/8)
+	// Faults that only stalled the pipeline would prove little.
+	entries, _ := r.query("SELECT COUNT(*) FROM " + r.Owner + ".JOURNAL")
+	r.Logf("seed %d: when the faults ended, the mirror had %v of the journal's %d rows", r.seed, entries, len(r.source.Rows(journal)))
 	r.finish()
 }

@@ -24,18 +24,12 @@ func TestDamagedTopics(t *testing.T) {
 func damage(r *run) {
 	r.start()
 	entries := r.targets[slices.IndexFunc(r.targets, func(t *target) bool { return t.source == journal })]
-	r.need(func() string { return textIf(!r.source.reshapes.Load(), "the snapshots are not done") })
+	r.awaitSnapshots()
 	r.plant(&kgo.Record{Topic: r.Pipeline + ".control", Value: []byte("hello")})
 	r.plant(&kgo.Record{Topic: r.Pipeline + ".control.manifest", Value: []byte("hello")})
 	r.plantUnreadable(entries)
 	r.finish()
 	r.loseToRetention(entries)
-}
-
-func (r *run) need(amiss func() string) {
-	if r.Helper(); !r.await(amiss) {
-		r.FailNow()
-	}
 }
 
 func (r *run) plant(record *kgo.Record) {

@@ -48,10 +48,9 @@ func (r *run) injectFaults(length time.Duration) {
 	defer cancel()
 	var lanes sync.WaitGroup
 	defer lanes.Wait()
-	count := uint64(0)
 	open := func(rest time.Duration, faults ...fault) {
-		count++
-		l := &lane{run: r, ctx: ctx, random: rand.New(rand.NewPCG(r.seed, count))}
+		r.lanes++
+		l := &lane{run: r, ctx: ctx, random: rand.New(rand.NewPCG(r.seed, r.lanes))}
 		lanes.Go(func() {
 			for pause(ctx, l.about(rest)) {
 				began := time.Now()
@@ -68,7 +67,11 @@ func (r *run) injectFaults(length time.Duration) {
 		if r.twoOwners {
 			faults = append(faults, s.freezeAnyTime, s.freezeAtStep, s.freezeAtStep, s.cutOff)
 		}
-		open(2*time.Second, faults...)
+		rest := 2 * time.Second
+		if name == "capture" { // The others can be struck at work only while it feeds them.
+			rest *= 3
+		}
+		open(rest, faults...)
 	}
 	open(2*time.Second, delay, delay, reset, reset, stopRegistry, cutOracle)
 	open(3*time.Second, cutIdleConnections, deadlock, deadlock)

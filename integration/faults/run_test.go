@@ -47,6 +47,8 @@ type run struct {
 
 	// twoOwners says that replicas are frozen or cut off, and so may write to a topic after losing their turn.
 	twoOwners bool
+	// lanes counts the lanes of faults so far, to seed each differently.
+	lanes uint64
 	// planted holds the records that the test itself wrote, as topic/offset.
 	planted      map[string]bool
 	stopWorkload func()
@@ -103,7 +105,7 @@ func (r *run) proxyURL(direct string) (*toxiproxy.Proxy, string) {
 func (r *run) settings(brokers []string, dsn string) string {
 	return fmt.Sprintf(`name: %s
 source:
-  oracle: {url: %q, snapshot: {chunk_rows: 20, rows_per_second: 100}}
+  oracle: {url: %q, snapshot: {chunk_rows: 20, rows_per_second: 300}}
   tables: ["APP.*"]
   buffer_memory: 64KB
 kafka: {brokers: ["%s"], session_timeout: %s}
@@ -154,6 +156,10 @@ func (r *run) start() {
 	})
 }
 
+func (r *run) awaitSnapshots() {
+	r.need(func() string { return textIf(!r.source.reshapes.Load(), "the snapshots are not done") })
+}
+
 // hasSnapshots reports whether every raw topic ends in a change from the redo.
 func (r *run) hasSnapshots(ctx context.Context) bool {
 	for _, t := range r.targets {
@@ -180,6 +186,12 @@ func (r *run) await(amiss func() string) bool {
 			time.Sleep(2 * time.Second)
 			return false
 		}
+	}
+}
+
+func (r *run) need(amiss func() string) {
+	if r.Helper(); !r.await(amiss) {
+		r.FailNow()
 	}
 }
 
