@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
 	"github.com/redoflow/redoflow/integration/stack"
 )
 
@@ -28,7 +30,7 @@ type servers struct {
 }
 
 func sharedServers(t *testing.T) *servers {
-	return &servers{brokers: stack.Kafka(t), registry: stack.Registry(t), dsn: stack.MySQL(t), program: stack.SimBinary(t)}
+	return &servers{brokers: stack.Kafka(t), registry: startRegistry(t), dsn: stack.MySQL(t), program: stack.SimBinary(t)}
 }
 
 func privateServers(t *testing.T) *servers {
@@ -43,10 +45,14 @@ func privateServers(t *testing.T) *servers {
 	mysql, err := stack.StartMySQL(dir)
 	stack.Require(t, err)
 	t.Cleanup(mysql.Kill)
-	registry, err := stack.StartRegistry(dir)
-	stack.Require(t, err)
-	t.Cleanup(registry.Kill)
-	return &servers{brokers: kafka.Addrs(), registry: registry.URL, dsn: mysql.DSN, program: program, kafka: kafka, mysql: mysql}
+	return &servers{brokers: kafka.Addrs(), registry: startRegistry(t), dsn: mysql.DSN, program: program, kafka: kafka, mysql: mysql}
+}
+
+// startRegistry serves franz-go's fake. Apicurio's embedded database locks up for minutes when pipelines start together.
+func startRegistry(t *testing.T) (url string) {
+	registry := srfake.New()
+	t.Cleanup(registry.Close)
+	return registry.URL()
 }
 
 // buildWithSettableClock builds redoflow-sim on a copy of package time whose wall clock a test can set. Go reads the
