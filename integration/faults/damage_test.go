@@ -25,7 +25,7 @@ func damage(r *run) {
 	r.start()
 	entries := r.targets[slices.IndexFunc(r.targets, func(t *target) bool { return t.source == journal })]
 	r.awaitSnapshots()
-	r.plant(&kgo.Record{Topic: r.Pipeline + ".control", Value: []byte("hello")})
+	r.plant(&kgo.Record{Topic: r.Pipeline + ".control", Key: []byte("hello"), Value: []byte("hello")})
 	r.plant(&kgo.Record{Topic: r.Pipeline + ".control.manifest", Value: []byte("hello")})
 	r.plantUnreadable(entries)
 	r.finish()
