@@ -33,9 +33,10 @@ type source struct {
 
 func newSource(seed uint64) *source {
 	s := &source{}
-	// Constant errors would leave capture too little time for the later stages to meet their faults.
+	// These make capture wait and try again, which would leave the later stages idle when their faults strike.
+	const delaying = oraclesim.PassingErrors | oraclesim.SlowArchiver | oraclesim.SuddenSwitches | oraclesim.SCNLeaps
 	s.Database = oraclesim.New(oraclesim.Options{
-		Seed: seed, Traps: oraclesim.AllTraps &^ oraclesim.PassingErrors, Threads: 1 + int(seed/2%2), LogRows: 2000,
+		Seed: seed, Traps: oraclesim.AllTraps &^ delaying, Threads: 1 + int(seed/2%2), LogRows: 2000,
 		Clock: func() time.Time { return firstInstant.Add(time.Duration(s.seconds.Load()) * time.Second) },
 	})
 	s.workload = oraclesim.NewWorkload(s.Database, oraclesim.WorkloadOptions{
