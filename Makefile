@@ -58,11 +58,11 @@ test-oracle: ## Run the contract suite on the real Oracle of ORACLE_URL, and of 
 	@REDOFLOW_TEST_ORACLE="$$ORACLE_URL" REDOFLOW_TEST_ORACLE_PDB="$$ORACLE_PDB" go test -count=1 -timeout=60m -v ./integration/oracle
 
 SEEDS ?= 1 2 3 4 5 6
-MINUTES ?= 3
+MINUTES ?= 4
 faults: ## Inject faults into a pipeline for MINUTES, once for each of SEEDS, and check what arrived (Linux)
-	@scripts/provision kafka registry mysql
+	@scripts/provision kafka mysql
 	go test -c -o bin/faults.test ./integration/faults
-	@cd integration/faults && CI=true ../../bin/faults.test -test.v -test.run '^TestCampaign$$' -seeds '$(SEEDS)' -minutes '$(MINUTES)'
+	@cd integration/faults && CI=true ../../bin/faults.test -test.v -test.parallel 2 -test.run '^TestCampaign$$' -seeds '$(SEEDS)' -minutes '$(MINUTES)'
 
 bench: ## Measure redoflow beside its peers, on Linux; QUICK=1 takes a few minutes, CHART=FILE draws an SVG
 	@scripts/provision kafka $(SERVERS) sink parser

@@ -67,7 +67,7 @@ func endure(r *run, length time.Duration) {
 	r.awaitSnapshots()
 	r.injectFaults(length - length/8)
 	// Faults that only stalled the pipeline would prove little.
-	entries, _ := r.query("SELECT COUNT(*) FROM " + r.Owner + ".JOURNAL")
-	r.Logf("seed %d: when the faults ended, the mirror had %v of the journal's %d rows", r.seed, entries, len(r.source.Rows(journal)))
+	entries, _ := r.query("SELECT ENTRY FROM " + r.Owner + ".JOURNAL")
+	r.Logf("seed %d: when the faults ended, the mirror had %d of the journal's %d rows", r.seed, len(entries), len(r.source.Rows(journal)))
 	r.finish()
 }

@@ -59,7 +59,8 @@ func readFrame(from io.Reader, size func(header []byte) int) ([]byte, error) {
 	if _, err := io.ReadFull(from, header); err != nil {
 		return nil, err
 	}
-	frame := append(header, make([]byte, size(header))...)
+	frame := make([]byte, len(header)+size(header))
+	copy(frame, header)
 	_, err := io.ReadFull(from, frame[4:])
 	return frame, err
 }

@@ -149,7 +149,10 @@ func (r *run) start() {
 		}
 	})
 	r.background(func(ctx context.Context) {
-		for !r.hasSnapshots(ctx) && pause(ctx, time.Second) {
+		for !r.hasSnapshots(ctx) {
+			if !pause(ctx, time.Second) {
+				return
+			}
 		}
 		r.source.reshapes.Store(true)
 		r.journal.Print("the snapshots are done")
@@ -221,7 +224,7 @@ func (r *run) finish() {
 		}
 		return ""
 	})
-	r.Logf("seed %d: caught up %.0f s after the last change", r.seed, time.Since(began).Seconds())
+	r.Logf("seed %d: waited %.0f s after the last change", r.seed, time.Since(began).Seconds())
 	for _, p := range r.replicas {
 		p.kill()
 	}

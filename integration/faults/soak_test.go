@@ -45,6 +45,7 @@ func TestSoak(t *testing.T) {
 			go takeDown(2*phase, p.proxies[len(p.brokers)])
 		}
 		for r.folder.mounted && !r.folder.makeReadOnly(2*phase) {
+			time.Sleep(10 * time.Millisecond)
 		}
 	})
 	var phases []map[string]float64
