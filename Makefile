@@ -8,7 +8,7 @@ TOOLS = PATH="$$(scripts/provision bin):$$PATH"
 
 # Every target compiles alike, so that each package is compiled once.
 export CGO_ENABLED = 0
-export GOFLAGS += -trimpath
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 
 # Outside CI, what cannot be installed is skipped, and the tests that need it say so.
 UNLESS_CI = [ "$$CI" != true ]

@@ -75,13 +75,24 @@ func (c *client) Register(ctx context.Context, subject, schema string) (int, err
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
+	// A registry that another process keeps busy fails for a moment, which is not worth starting the table again.
+	const attempts = 5
+	var pause retry.Pause
+	for attempt := 1; ; attempt++ {
+		id, err := c.register(ctx, subject, schema)
+		if statusOf(err) < http.StatusInternalServerError || attempt == attempts || pause.Wait(ctx) != nil {
+			return id, c.explain("register a schema under "+subject, err)
+		}
+	}
+}
+
+func (c *client) register(ctx context.Context, subject, schema string) (int, error) {
 	// Apicurio answers 404 for a subject that is new or has no level, and then checks nothing.
 	err := c.remote.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
 	if err != nil && statusOf(err) != http.StatusNotFound {
-		return 0, c.explain("set the compatibility of "+subject, err)
+		return 0, err
 	}
-	id, err := c.remote.RegisterSchema(ctx, subject, sr.Schema{Schema: schema}, -1, -1)
-	return id, c.explain("register a schema under "+subject, err)
+	return c.remote.RegisterSchema(ctx, subject, sr.Schema{Schema: schema}, -1, -1)
 }
 
 func (c *client) Schema(ctx context.Context, id int) (string, error) {
