@@ -24,7 +24,7 @@ func TestNightlyRunsFindLateCommitsOnceAndGoOnWithFiles(t *testing.T) {
 	s.installTriggers()
 	late, err := s.DB().Begin()
 	s.Check(err)
-	defer late.Rollback()
+	defer func() { _ = late.Rollback() }()
 	for _, name := range names {
 		_, err := late.Exec("INSERT INTO " + s.source + "." + name + " (id, v, at) VALUES (2, 2, NOW() - INTERVAL 10 MINUTE)")
 		s.Check(err)

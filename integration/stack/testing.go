@@ -31,7 +31,7 @@ func MySQL(t testing.TB) string {
 	return sharedServer(t, MySQLVariable)
 }
 
-// Python returns an interpreter that has confluent-kafka with Avro, sqlglot and sqlfluff.
+// Python returns an interpreter that has confluent-kafka with Avro, and sqlfluff.
 func Python(t testing.TB) string {
 	t.Helper()
 	venv := filepath.Join(cacheDir(), "python")
