@@ -93,8 +93,9 @@ func (m *member) joinAndStay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.renew(ctx, asked)
+	// Before renew, which forgets the units of a lease that has run out: those given to nobody still need the next round.
 	released := m.keepOnly(assigned)
+	m.renew(ctx, asked)
 	for {
 		for _, unit := range assigned {
 			m.start(unit)

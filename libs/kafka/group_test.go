@@ -14,30 +14,42 @@ import (
 	"github.com/redoflow/redoflow/libs/settings"
 )
 
-// A member that hears nothing from its coordinator is replaced, so it must not work on while it waits for an answer.
-func TestAMemberStopsItsWorkWhileItsCoordinatorIsSilent(t *testing.T) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Millisecond))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer cluster.Close()
+const rebalanceInProgress = 27
+
+// startMember shares units in a session of one second, and returns the context of each turn at the last unit.
+func startMember(t *testing.T, cluster *kfake.Cluster, units ...string) <-chan context.Context {
 	client, err := New(settings.Kafka{Brokers: cluster.ListenAddrs(), SessionTimeout: time.Second}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer client.Close()
-
-	ctx, cancel := context.WithCancel(t.Context())
+	t.Cleanup(client.Close)
 	var sharing sync.WaitGroup
-	defer sharing.Wait()
-	defer cancel()
+	t.Cleanup(sharing.Wait)
 	turns := make(chan context.Context, 100)
 	sharing.Go(func() {
-		_ = client.Share(ctx, "group", Work{Units: func() []string { return []string{"unit"} }, Run: func(ctx context.Context, _ string) {
-			turns <- ctx
+		_ = client.Share(t.Context(), "group", Work{Units: func() []string { return units }, Run: func(ctx context.Context, unit string) {
+			if unit == units[len(units)-1] {
+				turns <- ctx
+			}
 			<-ctx.Done()
 		}})
 	})
+	return turns
+}
+
+func startCluster(t *testing.T) *kfake.Cluster {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Millisecond))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	return cluster
+}
+
+// A member that hears nothing from its coordinator is replaced, so it must not work on while it waits for an answer.
+func TestAMemberStopsItsWorkWhileItsCoordinatorIsSilent(t *testing.T) {
+	cluster := startCluster(t)
+	turns := startMember(t, cluster, "unit")
 	turn := <-turns
 
 	var unanswered atomic.Int32
@@ -54,7 +66,6 @@ func TestAMemberStopsItsWorkWhileItsCoordinatorIsSilent(t *testing.T) {
 		return nil, nil, false
 	})
 	cluster.ControlKey(int16(kmsg.Heartbeat), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		const rebalanceInProgress = 27
 		response := request.ResponseKind().(*kmsg.HeartbeatResponse)
 		response.ErrorCode = rebalanceInProgress
 		return response, nil, true
@@ -63,5 +74,41 @@ func TestAMemberStopsItsWorkWhileItsCoordinatorIsSilent(t *testing.T) {
 	case <-turns:
 	case <-time.After(2 * requestTimeout):
 		t.Error("the member does not take its work up again")
+	}
+}
+
+// A unit that must move is given to nobody until its owner joins again, also if the owner's lease has run out meanwhile.
+func TestAMemberWhoseLeaseRanOutStillHandsOnItsUnits(t *testing.T) {
+	cluster := startCluster(t)
+	turns := startMember(t, cluster, "stays", "moves")
+	turn := <-turns
+
+	var rounds, beats atomic.Int32
+	rejoined := make(chan struct{})
+	answer := func(key kmsg.Key, fill func(kmsg.Response)) {
+		cluster.ControlKey(int16(key), func(request kmsg.Request) (kmsg.Response, error, bool) {
+			cluster.KeepControl()
+			response := request.ResponseKind()
+			fill(response)
+			return response, nil, true
+		})
+	}
+	answer(kmsg.JoinGroup, func(kmsg.Response) {
+		if <-turn.Done(); rounds.Add(1) == 2 {
+			close(rejoined)
+		}
+	})
+	answer(kmsg.SyncGroup, func(response kmsg.Response) {
+		response.(*kmsg.SyncGroupResponse).MemberAssignment = []byte(`{"units": ["stays"]}`)
+	})
+	answer(kmsg.Heartbeat, func(response kmsg.Response) {
+		if beats.Add(1) == 1 {
+			response.(*kmsg.HeartbeatResponse).ErrorCode = rebalanceInProgress
+		}
+	})
+	select {
+	case <-rejoined:
+	case <-time.After(requestTimeout):
+		t.Error("the member does not join again, so its second unit has no owner")
 	}
 }
