@@ -7,7 +7,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
@@ -16,12 +15,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol/rawproduce"
 )
 
-const (
-	largestProduceRequest = 8 << 20
-	// inFlightGrace is how long a cancelled append waits for its answer, so that the
-	// topic's next writer finds the batch there and does not send it again.
-	inFlightGrace = 3 * time.Second
-)
+const largestProduceRequest = 8 << 20
 
 // IsTooLarge reports whether an append failed because the topic does not take so large a batch.
 func IsTooLarge(err error) bool {
@@ -104,7 +98,8 @@ func (c *Client) send(ctx context.Context, pending *appendCall) (base int64, err
 	select {
 	case err = <-result:
 	case <-ctx.Done():
-		grace, cancel := context.WithTimeout(c.alive, inFlightGrace)
+		// A cancelled append waits for its answer, so that the topic's next writer finds the batch there and does not send it again.
+		grace, cancel := context.WithTimeout(c.alive, c.settings.SessionTimeout)
 		defer cancel()
 		err = await(grace, result)
 	}
