@@ -94,6 +94,9 @@ func compile(layout Layout) (*Codec, error) {
 // Definition returns the table's definition.
 func (c *Codec) Definition() *table.Definition { return c.layout.Def }
 
+// Pipeline returns the name of the pipeline whose records these are.
+func (c *Codec) Pipeline() string { return c.layout.Pipeline }
+
 // SameBytes reports whether both codecs give the same bytes for every event.
 func (c *Codec) SameBytes(other *Codec) bool {
 	return slices.Equal(c.columns, other.columns) && slices.Equal(c.layout.Def.Key, other.layout.Def.Key) && slices.Equal(c.sourceHead, other.sourceHead)

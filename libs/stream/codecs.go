@@ -15,14 +15,17 @@ import (
 // unreadable marks a record or schema that no further attempt will make sense of.
 type unreadable struct{ error }
 
-// codecs finds the codec of each schema id, once.
+// codecs finds the codec of each of a pipeline's schema ids, once.
 type codecs struct {
+	pipeline string
 	registry registry.Registry
 	mu       sync.Mutex
 	byID     map[int]*avro.Codec
 }
 
-func newCodecs(r registry.Registry) *codecs { return &codecs{registry: r, byID: map[int]*avro.Codec{}} }
+func newCodecs(pipeline string, r registry.Registry) *codecs {
+	return &codecs{pipeline: pipeline, registry: r, byID: map[int]*avro.Codec{}}
+}
 
 func (c *codecs) find(ctx context.Context, id int) (*avro.Codec, error) {
 	c.mu.Lock()
@@ -39,6 +42,9 @@ func (c *codecs) find(ctx context.Context, id int) (*avro.Codec, error) {
 	}
 	if codec, err = avro.ParseSchema(text); err != nil {
 		return nil, unreadable{err}
+	}
+	if other := codec.Pipeline(); other != c.pipeline {
+		return nil, unreadable{fmt.Errorf("its schema belongs to the pipeline %q", other)}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -98,7 +98,7 @@ func connect(ctx context.Context, s *settings.Settings, log *slog.Logger, prepar
 		return nil, err
 	}
 	p := &Pipeline{
-		settings: s, log: log, codecs: newCodecs(schemaRegistry),
+		settings: s, log: log, codecs: newCodecs(s.Name, schemaRegistry),
 		prompt: newFlusher(50*time.Millisecond, 2*time.Millisecond), leisurely: newFlusher(time.Second, 5*time.Millisecond),
 	}
 	if p.kafka, err = kafka.New(s.Kafka, log); err != nil {

@@ -182,6 +182,27 @@ func TestAForeignRecordStopsTheTableUntilAnOperatorNamesIt(t *testing.T) {
 	})
 }
 
+// Such a record is readable, and its later position would make readers and writers pass over the table's own changes.
+func TestARecordCopiedFromAnotherPipelineIsForeign(t *testing.T) {
+	onEachBroker(t, "", func(f *fixture) {
+		f.write(f.writer(), 1, 1)
+		otherSettings := *f.settings
+		otherSettings.Name += "x"
+		other := newFixture(f.T, &otherSettings)
+		other.write(other.writer(), 9, 9)
+		copied := other.records(other.topic())[0]
+		copied.Topic = f.topic()
+		f.check(f.outsider().ProduceSync(f.within(), copied).FirstErr())
+		w := f.writer()
+		f.write(w, 2, 2)
+		f.finish(w)
+		_, _, err := f.read(stream.Raw, customers, stream.Progress{})
+		f.wantFault(err, "offset 1 of topic", "belongs to the pipeline")
+		f.check(f.Order(f.within(), customers, func(o *stream.Orders) { o.Skip = append(o.Skip, 1) }))
+		f.wantIDs(stream.Progress{}, "1 2")
+	})
+}
+
 func TestAnEventThatCannotBePublishedStopsOrIsBuried(t *testing.T) {
 	onEachBroker(t, "", func(f *fixture) {
 		w, events := f.writer(), inserts(1, 1, 3)
