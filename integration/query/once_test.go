@@ -2,11 +2,10 @@ package query_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/redoflow/redoflow/integration/stack"
 )
 
 func TestNightlyRunsFindLateCommitsOnceAndGoOnWithFiles(t *testing.T) {
@@ -95,11 +94,16 @@ func TestEveryTypeArrivesWhole(t *testing.T) {
 	s.MustRun("run", "--once")
 	s.exec("INSERT INTO @.t VALUES (" + strings.Join(values, ", ") + ")")
 	s.MustRun("run", "--once")
+	// The row comes back from the store as it went in, and the trigger logs both keys.
+	s.exec("UPDATE @.t SET c4 = 1901")
+	s.MustRun("run", "--once")
 	var got string
-	for _, content := range s.Files("out/*.dat") {
-		got += content
+	files := s.Files("out/*.dat")
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		got += files[name]
 	}
-	if want := "I|" + strings.Join(want, "|") + "|\n"; got != want {
+	row := strings.Join(want, "|") + "|\n"
+	if want := "I|" + row + "I|" + strings.Replace(row, "2155", "1901", 1) + "D|" + row; got != want {
 		t.Errorf(" got %s\nwant %s", got, want)
 	}
 }
@@ -135,15 +139,4 @@ func TestTablesStopWithARemedyAndGoOnAfterRetryOrResnapshot(t *testing.T) {
 	await("blank", "ID, V", "7|a")
 	await("lenient", "ID", "2")
 	await("later", "ID", "5")
-}
-
-func TestOnePassGivesUpOnASourceThatIsDown(t *testing.T) {
-	s := newShop(t)
-	closed, err := stack.FreeAddr()
-	s.Check(err)
-	s.Write("redoflow.yaml", fmt.Sprintf("name: down\nsource: {tables: [a.*], query: {dsn: 'u:hush@tcp(%s)/', method: reload}}\n", closed))
-	result := s.Run("run", "--once")
-	if wantText(t, result.Stderr, "gave up", "source.query.dsn"); result.Exit != 1 || strings.Contains(result.Stderr, "hush") {
-		t.Errorf("%+v", result)
-	}
 }

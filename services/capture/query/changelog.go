@@ -43,6 +43,24 @@ func (p *poller) drainChangelog(ctx context.Context, from session) error {
 	return nil
 }
 
+// checkKept notices that a kept changelog has been emptied. Entries may then have gone unread, and its ids may start again.
+func (p *poller) checkKept(ctx context.Context, from session) error {
+	if p.plan.log == nil || !p.plan.KeepChangelog || p.state.RecentID == "" {
+		return nil
+	}
+	id, _ := value.Parse(value.KindNumber, p.state.RecentID) // It was written from a number.
+	isKept := false
+	err := from.read(ctx, p.plan.log, selection{keys: []table.Row{{id}}}, func(table.Row) error {
+		isKept = true
+		return nil
+	})
+	if err != nil || isKept {
+		return p.ownFault(err)
+	}
+	p.target.Log.Info("comparing all rows, as the changelog has been emptied", "table", p.name, "changelog", p.plan.log.Name)
+	return p.distrust(ctx)
+}
+
 // purge leaves the entries to a successor, which may not have seen the events.
 func (p *poller) purge(ctx context.Context, from session, ids []value.Value) error {
 	if err := p.checkTurn(); err != nil {
@@ -55,6 +73,9 @@ func (p *poller) purge(ctx context.Context, from session, ids []value.Value) err
 func (p *poller) ownFault(err error) error {
 	if fault := table.AsFault(err); fault != nil && fault.Table != p.name {
 		fault.Table, fault.Cause = p.name, "its changelog "+fault.Table.String()+": "+fault.Cause
+		if fault.Column != "" {
+			fault.Remedy = "correct the key of the table's row, delete the entries that hold the old one, and run `redoflow retry`"
+		}
 	}
 	return err
 }

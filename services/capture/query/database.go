@@ -33,7 +33,7 @@ var errMissing = errors.New("no such table")
 
 // selection picks rows by at most one of its groups of fields. The zero selection is all rows, in any order.
 type selection struct {
-	// since, unless it is NULL, picks the rows whose column at the place stamp is no earlier.
+	// since, unless it is NULL, picks the rows whose column at the place stamp is no earlier. MySQL adds those where it is NULL.
 	stamp int
 	since value.Value
 	// keys picks the rows with the keys of these. The server's collation may add others.
@@ -43,9 +43,10 @@ type selection struct {
 	after value.Value
 }
 
+const kindMySQL, kindOracle = "MySQL", "Oracle"
+
 // database bounds the sessions that are in use at once.
 type database struct {
-	// kind is "Oracle" or "MySQL".
 	kind string
 	idle chan session
 }
@@ -57,9 +58,9 @@ func openDatabase(s *settings.Settings) (*database, error) {
 	if err != nil {
 		return nil, fmt.Errorf("source.query.dsn: %w", err)
 	}
-	db, open := &database{kind: "MySQL", idle: make(chan session, options.Connections)}, openMySQL
+	db, open := &database{kind: kindMySQL, idle: make(chan session, options.Connections)}, openMySQL
 	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(dsn)), "oracle:") {
-		db.kind, open = "Oracle", openOracle
+		db.kind, open = kindOracle, openOracle
 	}
 	newSession, err := open(s)
 	if err != nil {

@@ -50,7 +50,7 @@ func (s *Source) inspectTable(ctx context.Context, from session, name table.Name
 	if err != nil {
 		return err
 	}
-	found.Findings = append(found.Findings, p.limits()...)
+	found.Findings = append(found.Findings, s.limits(&p)...)
 	// Even with no samples wanted, one row proves the grant.
 	err = from.read(ctx, p.def, selection{}, func(row table.Row) error {
 		if len(found.Samples[name]) == sampleRows {
@@ -67,7 +67,7 @@ func (s *Source) inspectTable(ctx context.Context, from session, name table.Name
 	return err
 }
 
-func (p *plan) limits() (findings []publish.Finding) {
+func (s *Source) limits(p *plan) (findings []publish.Finding) {
 	warn := func(problem, fix string) {
 		findings = append(findings, publish.Finding{Table: p.def.Name, Problem: problem, Fix: fix})
 	}
@@ -77,7 +77,11 @@ func (p *plan) limits() (findings []publish.Finding) {
 	warn("the method timestamp does not see hard deletes, nor the old key of a row whose key changes",
 		"if those happen, use the method changelog or compare, or flag deleted rows and set deleted_column")
 	stamp := p.def.Columns[p.stamp]
-	if !stamp.NotNull {
+	switch {
+	case stamp.NotNull:
+	case s.db.kind == kindMySQL:
+		warn(stamp.Name+" may be NULL, and each poll reads all such rows", "make the column NOT NULL")
+	default:
 		warn(stamp.Name+" may be NULL, and such a row is seen only by a load", "make the column NOT NULL")
 	}
 	leads := func(columns []int) bool { return columns[0] == p.stamp }

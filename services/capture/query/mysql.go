@@ -223,7 +223,11 @@ func (m *mysqlSession) read(ctx context.Context, def *table.Definition, rows sel
 func (m *mysqlSession) clauses(def *table.Definition, rows selection) string {
 	switch {
 	case !rows.since.IsNull():
-		return " WHERE " + m.quoted(def, rows.stamp) + " >= " + mysqlLiteral(rows.since)
+		since := mysqlLiteral(rows.since)
+		if def.Columns[rows.stamp].Type.Base == value.Date { // It has no time of day.
+			since = "DATE(" + since + ")"
+		}
+		return fmt.Sprintf(" WHERE %s >= %s OR %[1]s IS NULL", m.quoted(def, rows.stamp), since)
 	case rows.limit > 0 && rows.after.IsNull():
 		return fmt.Sprintf(" ORDER BY %s LIMIT %d", m.quoted(def, def.Key[0]), rows.limit)
 	case rows.limit > 0:
@@ -271,7 +275,7 @@ func (m *mysqlSession) triggers(ctx context.Context, def *table.Definition, log 
 	}
 	logPlace := mysql.TableName{Database: strings.ToLower(log.Owner), Table: strings.ToLower(log.Table)}
 	for name, places := range m.places {
-		if name.Owner == log.Owner {
+		if name.Owner == log.Owner && logPlace.Database != place.Database {
 			logPlace.Database = places[0].Database
 		}
 	}

@@ -75,14 +75,17 @@ func (p *poller) flush(ctx context.Context) error {
 	p.out.events, p.out.size = nil, 0
 	err := p.checkTurn()
 	if err == nil {
+		err = p.checkTail(ctx)
+	}
+	if err == nil {
 		err = p.writer.Write(ctx, p.plan.def, events)
 	}
 	switch {
 	case err != nil || p.rows == nil:
 	case p.out.leads:
 		err = p.rows.Apply(ctx, p.writer.Progress(), rowstore.Run{Def: p.plan.def, Events: events})
-	default: // An earlier owner may have slipped events in ahead of these.
-		err, p.out.leads = p.rows.CatchUp(ctx, p.writer.Progress()), true
+	default:
+		err = p.takeLead(ctx, events)
 	}
 	if err == nil && p.state.Loading {
 		p.report(stream.Snapshotting, fmt.Sprintf("%d rows", p.out.loaded))

@@ -22,6 +22,8 @@ type plan struct {
 	stamp, deleted int
 	// log has the changelog's id as its key, and then the columns of the table's key.
 	log *table.Definition
+	// zone names the zone of a timestamp that has none.
+	zone string
 }
 
 func setting(name table.Name, key string) string {
@@ -53,7 +55,7 @@ func (s *Source) define(ctx context.Context, from session, name table.Name) (*ta
 }
 
 func (s *Source) plan(ctx context.Context, from session, name table.Name) (p plan, err error) {
-	p = plan{QueryTable: s.options.For(name), stamp: -1, deleted: -1}
+	p = plan{QueryTable: s.options.For(name), stamp: -1, deleted: -1, zone: s.settings.Timezone.Location().String()}
 	switch {
 	case p.Method == "":
 		return p, &table.Fault{Table: name, Cause: "it has no method", Remedy: "set source.query.method, or " + setting(name, "method: ...")}
@@ -72,7 +74,9 @@ func (s *Source) plan(ctx context.Context, from session, name table.Name) (p pla
 	case settings.MethodTimestamp:
 		err = p.findStamp()
 	case settings.MethodChangelog:
-		err = p.findLog(ctx, from)
+		if err = s.checkSharing(name, p.QueryTable); err == nil {
+			err = p.findLog(ctx, from)
+		}
 	}
 	return p, err
 }
@@ -102,6 +106,20 @@ func (p *plan) findStamp() (err error) {
 func changelogOf(options settings.QueryTable) table.Name {
 	name, _ := table.ParseName(options.Changelog) // The settings have checked it.
 	return name
+}
+
+// checkSharing keeps a table from purging entries that another has yet to read.
+func (s *Source) checkSharing(name table.Name, options settings.QueryTable) error {
+	log := changelogOf(options)
+	for _, other := range (*s.logged.Load())[log] {
+		if other != name && !options.KeepChangelog {
+			return &table.Fault{
+				Table: name, Cause: fmt.Sprintf("its changelog %s is also that of %s, whose entries it would purge", log, other),
+				Remedy: "give each table a changelog of its own, or set " + setting(name, "keep_changelog: true"),
+			}
+		}
+	}
+	return nil
 }
 
 func (p *plan) findLog(ctx context.Context, from session) error {
@@ -134,15 +152,15 @@ func (p *plan) findLog(ctx context.Context, from session) error {
 	return nil
 }
 
-// isDeleted takes NULL, 0 and the usual words for no as a live row.
+// isDeleted takes NULL, zeros and the usual words for no as a live row.
 func (p *plan) isDeleted(row table.Row) bool {
-	return p.deleted >= 0 && !slices.Contains([]string{"", "0", "N", "NO", "F", "FALSE"}, strings.ToUpper(strings.TrimSpace(row[p.deleted].String())))
+	return p.deleted >= 0 && !slices.Contains([]string{"", "N", "NO", "F", "FALSE"}, strings.ToUpper(strings.Trim(row[p.deleted].String(), " 0")))
 }
 
 // terms changes whenever rows may differ from the store without the method's noticing.
 func (p *plan) terms() string {
 	newest := slices.MaxFunc(p.def.Columns, func(a, b table.Column) int { return a.ID - b.ID })
-	return fmt.Sprintf("%s %q %q %q %d", p.Method, p.TimestampColumn, p.DeletedColumn, p.Changelog, newest.ID)
+	return fmt.Sprintf("%s %q %q %q %q %q %d", p.Method, p.TimestampColumn, p.zone, p.DeletedColumn, p.Changelog, p.ChangelogID, newest.ID)
 }
 
 // evolve gives a definition that was just read the ids of the one before it, which may be nil. It starts a new generation

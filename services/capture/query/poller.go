@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"math/bits"
 	"time"
 
 	"github.com/redoflow/redoflow/libs/control"
@@ -44,6 +46,8 @@ type poller struct {
 	// rows is nil for the method reload.
 	rows *rowstore.Table
 	out  outbox
+	// ownsEpoch says that this turn began the epoch, so that no earlier owner can write in it.
+	ownsEpoch bool
 
 	plan plan
 	// began is the source's clock at the last look, and beganHere this machine's.
@@ -71,9 +75,15 @@ func (p *poller) serve(ctx context.Context, announced func()) error {
 	if p.readsAll() && !p.state.Loading && !p.options.Once && p.state.ComparedUnder == p.plan.terms() {
 		due = min(p.state.PassedAt, p.now()) + millis(p.plan.Every)
 	}
-	for {
+	for passes := uint(1); ; passes++ {
 		if err := p.rest(ctx, due); err != nil {
 			return err
+		}
+		// A table without changes looks ever less often, as each look fetches from Kafka.
+		if passes > 1 && bits.OnesCount(passes) == 1 {
+			if err := p.checkTail(ctx); err != nil {
+				return err
+			}
 		}
 		if err := p.db.with(ctx, func(from session) error { return p.pass(ctx, from) }); err != nil {
 			return err
@@ -106,8 +116,10 @@ func (p *poller) claim(ctx context.Context) (err error) {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	p.writer, err = p.target.Pipeline.OpenWriter(ctx, p.name, p.target.Origin)
-	return err
+	if p.writer, err = p.target.Pipeline.OpenWriter(ctx, p.name, p.target.Origin); err != nil || !p.writer.Head().Mark.Retired {
+		return err
+	}
+	return p.distrust(ctx) // While the settings left the table out, its changelog may not have been kept.
 }
 
 func (p *poller) save(ctx context.Context) error {
@@ -133,7 +145,10 @@ func (p *poller) look(ctx context.Context, from session) (err error) {
 		return err
 	}
 	p.beganHere = time.Now()
-	if p.plan, err = p.Source.plan(ctx, from, p.name); err != nil {
+	if p.plan, err = p.Source.plan(ctx, from, p.name); table.AsFault(err) != nil {
+		// A table or changelog that has gone may come back with changes that left no trace.
+		return cmp.Or(p.distrust(ctx), err)
+	} else if err != nil {
 		return err
 	}
 	if p.rows == nil && p.plan.Method != settings.MethodReload {
@@ -176,10 +191,10 @@ func (p *poller) redefine() bool {
 // that no window of files closes, and no hold stands, on half a table.
 func (p *poller) beginLoad() {
 	s := &p.state
-	if last := p.writer.Last().Epoch; s.Epoch <= last {
-		s.Epoch = last + 1
+	if last := p.writer.Last().Epoch; s.Epoch <= last || !p.ownsEpoch {
+		s.Epoch = max(s.Epoch, last) + 1
 	}
-	s.Loading, s.LoadedAt = true, p.cut
+	s.Loading, s.LoadedAt, p.ownsEpoch = true, p.cut, true
 }
 
 // rest keeps the watermark moving until a pass is due or ordered. Whatever that pass finds gets a later cut time.
@@ -229,17 +244,12 @@ func (p *poller) report(status stream.State, detail string) {
 	})
 }
 
-func (p *poller) checkTurn() error {
-	latest, err := states.Get(p.target.Pipeline.Store(), p.name.Quoted())
-	if err == nil && latest.Version > p.saved.Version {
-		return control.ErrConflict
-	}
-	return err
-}
-
 // pass publishes what has changed since the last.
 func (p *poller) pass(ctx context.Context, from session) error {
 	err := p.look(ctx, from)
+	if err == nil {
+		err = p.checkKept(ctx, from)
+	}
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,6 +37,8 @@ type Source struct {
 	db       *database
 	// outage is that of listing the tables.
 	outage retry.Outage
+	// logged gives the tables of each changelog, as of the last list.
+	logged atomic.Pointer[map[table.Name][]table.Name]
 }
 
 // Open checks the DSN, and does not connect.
@@ -50,15 +53,28 @@ func (s *Source) captured(ctx context.Context) (names []table.Name, err error) {
 		names, err = from.list(ctx)
 		return err
 	})
-	names = slices.DeleteFunc(names, func(name table.Name) bool { return !s.settings.Source.Captures(name) })
-	changelogs := map[table.Name]bool{}
-	for _, name := range names {
-		if options := s.options.For(name); options.Method == settings.MethodChangelog {
-			changelogs[changelogOf(options)] = true
-		}
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(names, table.Name.Compare)
-	return slices.DeleteFunc(slices.Compact(names), func(name table.Name) bool { return changelogs[name] }), err
+	names = s.selected(slices.Compact(names))
+	logged := map[table.Name][]table.Name{}
+	for _, name := range names {
+		if options := s.options.For(name); options.Method == settings.MethodChangelog {
+			log := changelogOf(options)
+			logged[log] = append(logged[log], name)
+		}
+	}
+	isLog := func(name table.Name) bool { return logged[name] != nil }
+	for log, tables := range logged { // A pattern may give a changelog itself as its changelog.
+		logged[log] = slices.DeleteFunc(tables, isLog)
+	}
+	s.logged.Store(&logged)
+	return slices.DeleteFunc(names, isLog), nil
+}
+
+func (s *Source) selected(names []table.Name) []table.Name {
+	return slices.DeleteFunc(names, func(name table.Name) bool { return !s.settings.Source.Captures(name) })
 }
 
 // run is one leader's time.
@@ -85,7 +101,7 @@ func (s *Source) Run(ctx context.Context, target publish.Target) error {
 		target.Log.Warn(noTables, "fix", noTablesFix)
 	}
 	// A table that has gone must stop, and not fall silent.
-	names = append(names, slices.DeleteFunc(target.Pipeline.Tables(stream.Raw), func(name table.Name) bool { return !s.settings.Source.Captures(name) })...)
+	names = append(names, s.selected(target.Pipeline.Tables(stream.Raw))...)
 	target.Origin = stream.Origin{Source: "a polled " + s.db.kind}
 	r := &run{Source: s, target: target, store: rowstore.New(s.settings, target.Pipeline, target.Log), sealed: make(chan struct{})}
 	defer r.store.Close()

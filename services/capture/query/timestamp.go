@@ -8,7 +8,6 @@ import (
 
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/libs/value"
-	"github.com/redoflow/redoflow/services/capture/publish"
 	"github.com/redoflow/redoflow/services/capture/rowstore"
 )
 
@@ -22,14 +21,13 @@ func (p *poller) pollTimestamps(ctx context.Context, from session) error {
 		earliest := p.state.Newest.In(time.UTC).Add(-p.plan.Overlap)
 		rows.since = stampAt(p.plan.def.Columns[p.plan.stamp].Type, p.settings.Timezone.Location(), earliest, p.began)
 	}
-	sorted := publish.Scratch(p.settings).NewSorter()
+	sorted, err := p.readSorted(ctx, from, rows)
 	defer sorted.Close()
-	err := p.readSorted(ctx, from, rows, sorted)
 	if err != nil {
 		return err
 	}
 	chunk, size := map[rowstore.Key]table.Row{}, 0
-	err = p.eachSorted(sorted, func(key rowstore.Key, row table.Row) error {
+	err = p.eachKey(sorted, func(key rowstore.Key, row table.Row) error {
 		if chunk[key], size = row, size+sizeOf(row); len(chunk) < chunkRows && size < batchBytes {
 			return nil
 		}
@@ -60,7 +58,7 @@ func (p *poller) reconcile(ctx context.Context, rows map[rowstore.Key]table.Row)
 	return p.flush(ctx)
 }
 
-// noteStamp never goes past the pass's start, so a row from the future hides no others.
+// noteStamp ignores a stamp after the pass's start. So a row from the future hides no others, even if their clock is behind.
 func (p *poller) noteStamp(row table.Row) {
 	if p.plan.stamp < 0 || row[p.plan.stamp].IsNull() {
 		return
@@ -72,7 +70,9 @@ func (p *poller) noteStamp(row table.Row) {
 	case value.TimestampTZ:
 		zone = time.FixedZone("", stamp.OffsetMinutes()*60)
 	}
-	p.state.Newest = max(p.state.Newest, min(table.InstantOf(stamp.Civil().In(zone)), table.InstantOf(p.began)))
+	if at := stamp.Civil().In(zone); !at.After(p.began) {
+		p.state.Newest = max(p.state.Newest, table.InstantOf(at))
+	}
 }
 
 // stampAt returns the least value that a column can have been given between two instants, also if clocks were set back.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sort"
 	"time"
 
 	"github.com/redoflow/redoflow/libs/mysql"
@@ -48,7 +47,8 @@ func (s *Store) Open(ctx context.Context, name table.Name, reached stream.Progre
 	if err := t.transact(ctx, func(tx *sql.Tx) error { return t.claim(ctx, tx) }); err != nil {
 		return nil, err
 	}
-	return t, t.CatchUp(ctx, reached)
+	_, err = t.CatchUp(ctx, reached)
+	return t, err
 }
 
 // IsWhole reports whether the store has every row that the topic's readers have. It has not if it was
@@ -93,7 +93,33 @@ func (t *Table) claim(ctx context.Context, tx *sql.Tx) error {
 	if err != nil {
 		return &table.Fault{Table: t.name, Cause: err.Error()}
 	}
-	return nil
+	return t.pair(ctx, tx)
+}
+
+// pair starts afresh if only one of the store's two tables was dropped or emptied. An entry would else vouch for
+// rows that are gone, or a new entry inherit the rows of another table. A row on a shelf of its own is the witness.
+func (t *Table) pair(ctx context.Context, tx *sql.Tx) error {
+	const witnessShelf uint32 = math.MaxUint32
+	images := t.store.images
+	var isPaired bool
+	err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+images+" WHERE table_id = ? AND shelf = ?)", t.id, witnessShelf).Scan(&isPaired)
+	if isNew := t.owner == 0; err != nil || isPaired && !isNew {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "DELETE FROM "+images+" WHERE table_id = ?", t.id); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "INSERT INTO "+images+" (table_id, shelf, row_key, image) VALUES (?, ?, '', '')", t.id, witnessShelf); err != nil {
+		return err
+	}
+	t.entry = entry{isWhole: true}
+	return t.saveEntry(ctx, tx)
+}
+
+func (t *Table) saveEntry(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, "UPDATE "+t.store.ledger+" SET shelf = ?, keyed_by = ?, is_whole = ?, progress = ? WHERE id = ?",
+		t.shelf, t.keyedBy, t.isWhole, t.progress.String(), t.id)
+	return err
 }
 
 // change commits rows together with the entry as work leaves it, unless the table has a newer owner.
@@ -108,82 +134,8 @@ func (t *Table) change(ctx context.Context, work func(*sql.Tx) error) error {
 			err = work(tx)
 		}
 		if err == nil {
-			_, err = tx.ExecContext(ctx, "UPDATE "+t.store.ledger+" SET shelf = ?, keyed_by = ?, is_whole = ?, progress = ? WHERE id = ?",
-				t.shelf, t.keyedBy, t.isWhole, t.progress.String(), t.id)
+			err = t.saveEntry(ctx, tx)
 		}
 		return err
 	})
-}
-
-// CatchUp applies what the raw topic holds up to reached.
-func (t *Table) CatchUp(ctx context.Context, reached stream.Progress) error {
-	feed := t.store.pipeline.OpenFeed(stream.Raw, t.name)
-	defer feed.Close()
-	isForeign := !feed.CanResume(t.progress)
-	if !isForeign && t.progress.Position.After(reached.Position) {
-		// Either the caller has lost its turn, or the topic has lost its end.
-		head, err := t.store.pipeline.Latest(ctx, stream.Raw, t.name)
-		if err != nil {
-			return err
-		}
-		if isForeign = !head.Position.After(reached.Position); !isForeign {
-			return fmt.Errorf("%w of %s", errFenced, t.name)
-		}
-	}
-	if isForeign {
-		if err := t.forget(ctx, entry{isWhole: true}); err != nil {
-			return err
-		}
-	}
-	err := feed.Resume(ctx, t.progress)
-	if err != nil {
-		return err
-	}
-	lost, err := t.replay(ctx, feed, reached)
-	if lost == nil {
-		return err
-	}
-	t.store.log.Warn("the row store starts again from the oldest event that the topic holds", "table", t.name, "cause", lost.Cause)
-	return t.replayRest(ctx, reached)
-}
-
-// replayRest fills an emptied store from any stretch of events that ends at reached, since each holds a whole row.
-func (t *Table) replayRest(ctx context.Context, reached stream.Progress) error {
-	feed := t.store.pipeline.OpenFeed(stream.Raw, t.name)
-	defer feed.Close()
-	if err := errors.Join(t.forget(ctx, entry{}), feed.Rewind(ctx, math.MaxInt64)); err != nil {
-		return err
-	}
-	lost, err := t.replay(ctx, feed, reached)
-	if lost != nil {
-		return lost
-	}
-	return err
-}
-
-func (t *Table) forget(ctx context.Context, fresh entry) error {
-	return t.change(ctx, func(tx *sql.Tx) error {
-		err := t.empty(ctx, tx)
-		t.entry = fresh
-		return err
-	})
-}
-
-// replay applies a feed's events up to reached. It returns a fault of the feed apart from other errors.
-func (t *Table) replay(ctx context.Context, feed *stream.Feed, reached stream.Progress) (lost *table.Fault, err error) {
-	for reached.Position.After(t.progress.Position) {
-		batch, err := feed.Next(ctx)
-		if err != nil {
-			return table.AsFault(err), err
-		}
-		count := sort.Search(len(batch.Events), func(i int) bool { return batch.Events[i].Position.After(reached.Position) })
-		progress := batch.ProgressAt(count)
-		if count < len(batch.Events) || !batch.More {
-			progress = reached
-		}
-		if err := t.Apply(ctx, progress, Run{batch.Def, batch.Events[:count]}); err != nil {
-			return nil, err
-		}
-	}
-	return nil, nil
 }

@@ -1,0 +1,77 @@
+package query
+
+import (
+	"context"
+	"strings"
+
+	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
+	"github.com/redoflow/redoflow/services/capture/publish"
+	"github.com/redoflow/redoflow/services/capture/rowstore"
+	"github.com/redoflow/redoflow/services/capture/spill"
+)
+
+// readSorted sorts rows by the store's keys, on disk if need be. So one statement reads them all at one instant,
+// it does not wait for Kafka, and the source's collation plays no part. Close the sorter, also after an error.
+func (p *poller) readSorted(ctx context.Context, from session, rows selection) (*spill.Sorter, error) {
+	sorted := publish.Scratch(p.settings).NewSorter()
+	var record []byte
+	return sorted, from.read(ctx, p.plan.def, rows, func(row table.Row) error {
+		p.noteStamp(row)
+		key := rowstore.KeyOf(p.plan.def, row)
+		record = append(record[:0], key...) // No key is the start of another.
+		for _, v := range row {
+			record = v.AppendBinary(record)
+		}
+		record = append(record, byte(len(key)))
+		return sorted.Add(record)
+	})
+}
+
+// eachRow visits all that readSorted has read.
+func (p *poller) eachRow(sorted *spill.Sorter, visit func(rowstore.Key, table.Row) error) error {
+	return sorted.Each(func(record string) (err error) {
+		record = strings.Clone(record) // A few changed rows would otherwise keep many of the sorter's blocks.
+		key := rowstore.Key(record[:record[len(record)-1]])
+		row, rest := make(table.Row, len(p.plan.def.Columns)), record[len(key):]
+		for place := range row {
+			if row[place], rest, err = value.ReadBinary(rest); err != nil {
+				return err
+			}
+		}
+		return visit(key, row)
+	})
+}
+
+// eachKey visits each key once, with nil for a row that is flagged as deleted.
+func (p *poller) eachKey(sorted *spill.Sorter, visit func(rowstore.Key, table.Row) error) error {
+	var heldKey rowstore.Key
+	var held table.Row
+	err := p.eachRow(sorted, func(key rowstore.Key, row table.Row) (err error) {
+		if key != heldKey && heldKey != "" {
+			err, held = visit(heldKey, held), nil
+		}
+		if heldKey = key; err == nil {
+			held, err = p.liveOf(held, row)
+		}
+		return err
+	})
+	if err != nil || heldKey == "" {
+		return err
+	}
+	return visit(heldKey, held)
+}
+
+// liveOf returns the live one of two rows with one key. The first is live, or nil.
+func (p *poller) liveOf(known, row table.Row) (table.Row, error) {
+	switch {
+	case p.plan.isDeleted(row):
+		return known, nil
+	case known != nil:
+		return nil, &table.Fault{
+			Table: p.name, Key: p.plan.def.DescribeKey(row), Cause: "more than one row has this key",
+			Remedy: "name a key that is unique in the table's settings, or use the method reload",
+		}
+	}
+	return row, nil
+}
