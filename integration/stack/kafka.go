@@ -117,15 +117,6 @@ func (c *KafkaCluster) Restart() error {
 	return nil
 }
 
-// KafkaTool returns the command line that runs a class from Kafka's jars, such as org.apache.kafka.tools.TopicCommand.
-func KafkaTool(class string) ([]string, error) {
-	java, err := kafkaJava(smallJVM)
-	if err != nil {
-		return nil, err
-	}
-	return append(java, class), nil
-}
-
 func kafkaJava(flags []string) ([]string, error) {
 	libs := filepath.Join(cacheDir(), "kafka", "libs")
 	if _, err := os.Stat(libs); err != nil {

@@ -17,8 +17,8 @@ type Window struct {
 // Day is a date on the source's clock as YYYYMMDD, so that days compare as text.
 type Day string
 
-// DayOf returns the date that t shows.
-func DayOf(t time.Time) Day { return Day(t.Format("20060102")) }
+// dayOf returns the date that t shows.
+func dayOf(t time.Time) Day { return Day(t.Format("20060102")) }
 
 // Grid cuts time into windows: elapsed time counts from each midnight, and a day's last window ends at
 // the next. An Interval of 24 hours is the whole day, also where daylight saving makes that longer.
@@ -43,7 +43,7 @@ func (g Grid) At(at table.Instant) Window {
 func (g Grid) From(start table.Instant) Window { return Window{start, g.At(start).End} }
 
 // Day returns the day of an instant.
-func (g Grid) Day(at table.Instant) Day { return DayOf(g.DayAround(at).Start.In(g.Zone)) }
+func (g Grid) Day(at table.Instant) Day { return dayOf(g.DayAround(at).Start.In(g.Zone)) }
 
 // DayAround returns the span from the midnight before an instant to the one after it.
 func (g Grid) DayAround(at table.Instant) Window {

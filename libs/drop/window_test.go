@@ -33,7 +33,7 @@ func TestWindowsTileEachDay(t *testing.T) {
 		whole, windows := grid.DayAround(table.InstantOf(noon)), 0
 		for start := whole.Start; start != whole.End; windows++ {
 			w := grid.From(start)
-			if grid.At(start) != w || grid.At(w.End-1) != w || w.End > whole.End || grid.Day(start) != DayOf(noon) {
+			if grid.At(start) != w || grid.At(w.End-1) != w || w.End > whole.End || grid.Day(start) != dayOf(noon) {
 				t.Fatalf("%v: %v is off the grid", c, w)
 			}
 			start = w.End

@@ -11,15 +11,11 @@ import (
 	"github.com/redoflow/redoflow/libs/value"
 )
 
-var operations = map[table.Op]string{
-	table.Read: "snapshot", table.Insert: "insert", table.Update: "update", table.Delete: "delete", table.Truncate: "truncate",
-}
-
 // DescribeChange returns an event as one line for people: its commit time in zone, its operation, and its row.
 // Of an update in a table with a key, it gives the key and what changed. Long values are cut short.
 func DescribeChange(def *table.Definition, event *table.Event, zone *time.Location) string {
 	var line strings.Builder
-	fmt.Fprintf(&line, "%s  %-8s", event.Committed.In(zone).Format(time.DateTime), operations[event.Op])
+	fmt.Fprintf(&line, "%s  %-8s", event.Committed.In(zone).Format(time.DateTime), event.Op)
 	for i, now := range event.Image() {
 		name := printable(def.Columns[i].Name)
 		switch {
@@ -74,7 +70,7 @@ func ChangeOf(def *table.Definition, event *table.Event, zone *time.Location) Ch
 		return texts
 	}
 	return Change{
-		Op: operations[event.Op], Table: def.Name.String(), Before: image(event.Before), After: image(event.After),
+		Op: event.Op.String(), Table: def.Name.String(), Before: image(event.Before), After: image(event.After),
 		Committed: event.Committed.In(zone), SCN: event.SCN, Transaction: event.Transaction, Position: event.Position,
 	}
 }

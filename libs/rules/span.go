@@ -132,7 +132,7 @@ func (s span) identifier(mistakes *Mistakes) identifier {
 			return identifier{at: s}
 		}
 		name = s.line.text[s.start+opening : s.end-closing]
-	} else if at := strings.IndexFunc(s.typed(), func(r rune) bool { return !isNamePart(syntax.Plain(r)) }); at >= 0 {
+	} else if at := strings.IndexFunc(s.typed(), func(r rune) bool { return !syntax.IsWordPart(syntax.Plain(r)) }); at >= 0 {
 		stray := s.from(at).trim()
 		r, _ := utf8.DecodeRuneInString(s.from(at).typed())
 		hint := "put a name with other characters than letters, digits, _, $ and # in double quotes"
@@ -149,8 +149,4 @@ func (s span) identifier(mistakes *Mistakes) identifier {
 		return identifier{at: s}
 	}
 	return identifier{name, s}
-}
-
-func isNamePart(r rune) bool {
-	return unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) || strings.ContainsRune("_$#", r)
 }

@@ -80,8 +80,8 @@ func Magnitude(v value.Value) int {
 	return magnitudeOf(v.SetDecimal(&d))
 }
 
-// Shift returns v times a power of ten.
-func Shift(v value.Value, places int) (value.Value, error) {
+// shift returns v times a power of ten.
+func shift(v value.Value, places int) (value.Value, error) {
 	var d apd.Decimal
 	v.SetDecimal(&d).Exponent += int32(places)
 	return store(&d)

@@ -87,7 +87,7 @@ func AppendPlain(dst []byte, v value.Value) []byte {
 func Scientific(v value.Value, places int) (mantissa value.Value, exponent int) {
 	// A mantissa is near 1, so neither step can overflow.
 	exponent = Magnitude(v)
-	mantissa, _ = Shift(v, -exponent)
+	mantissa, _ = shift(v, -exponent)
 	mantissa, _ = Round(mantissa, places, HalfAwayFromZero)
 	if Abs(mantissa) == value.Int(10) {
 		return value.Int(int64(Sign(mantissa))), exponent + 1

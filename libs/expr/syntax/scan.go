@@ -163,7 +163,7 @@ func (s *scanner) token() (token, *Error) {
 	case isDigit(r) || r == '.' && isDigit(s.peek(1)):
 		return token{kind: numberToken, text: s.number()}, nil
 	case unicode.IsLetter(r):
-		return token{kind: wordToken, text: strings.ToUpper(s.while(isWordPart))}, nil
+		return token{kind: wordToken, text: strings.ToUpper(s.while(IsWordPart))}, nil
 	}
 	for _, symbol := range symbols {
 		if s.accept(symbol) {
@@ -232,7 +232,7 @@ func (s *scanner) number() string {
 		s.take()
 		text += "E" + string(Plain(s.take())) + s.while(isDigit)
 	}
-	if suffix := unicode.ToUpper(s.peek(0)); (suffix == 'F' || suffix == 'D') && !isWordPart(s.peek(1)) {
+	if suffix := unicode.ToUpper(s.peek(0)); (suffix == 'F' || suffix == 'D') && !IsWordPart(s.peek(1)) {
 		s.take()
 		text += string(suffix)
 	}
@@ -241,6 +241,7 @@ func (s *scanner) number() string {
 
 func isDigit(r rune) bool { return r >= '0' && r <= '9' }
 
-func isWordPart(r rune) bool {
+// IsWordPart reports whether r may stand in a name without quotes.
+func IsWordPart(r rune) bool {
 	return unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) || r == '_' || r == '$' || r == '#'
 }

@@ -16,8 +16,6 @@ type Error struct {
 	Message string
 }
 
-func (e *Error) Error() string { return e.Message }
-
 // Errorf returns the mistake at an offset.
 func Errorf(offset int, format string, args ...any) *Error {
 	return &Error{Offset: offset, Message: fmt.Sprintf(format, args...)}

@@ -2,13 +2,10 @@ package oraclesim
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
-
-	"golang.org/x/time/rate"
 
 	"github.com/redoflow/redoflow/libs/oracle"
 )
@@ -156,19 +153,6 @@ func (w *Workload) Steps(count int) {
 	for range count {
 		w.step()
 	}
-}
-
-// Run takes steps at a pace until ctx ends, and then finishes.
-func (w *Workload) Run(ctx context.Context, changesPerSecond int) {
-	defer w.Finish()
-	burst := max(changesPerSecond/100, 1)
-	pace := rate.NewLimiter(rate.Limit(changesPerSecond), 10*burst)
-	for paid := w.Changes; pace.WaitN(ctx, burst) == nil; {
-		for paid += burst; w.Changes < paid; {
-			w.step()
-		}
-	}
-	<-ctx.Done() // The limiter gives up early before a deadline.
 }
 
 // Finish commits the open transactions.
