@@ -192,6 +192,9 @@ func TestDemoShowsChangesBesideTheirFiles(t *testing.T) {
 		}
 	}
 	site.MustRun("check", "--preview", "-c", "kept/redoflow.yaml")
+	if result := site.Run("audit", "kept/intdata"); !strings.Contains(result.Stderr, "no such file") {
+		t.Errorf("the demo's files would stop a run with edited rules: %+v", result)
+	}
 	if result := site.Run("serve", "nothing"); result.Exit != 2 {
 		t.Errorf("wrong usage exits %d", result.Exit)
 	}

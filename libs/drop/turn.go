@@ -205,7 +205,7 @@ func (t *Turn[T]) deliver(ctx context.Context) error {
 }
 
 func (t *Turn[T]) await(ctx context.Context, at Placement, isFree func() (bool, error)) error {
-	t.unit.Waiting(at.path() + " is another file, and is never overwritten; move it away, or use names that cannot repeat")
+	t.unit.Waiting(at.path() + " is another file, and is never overwritten; move it away (between trials of a dump, empty the folder), or use names that cannot repeat")
 	for {
 		if free, err := isFree(); err != nil {
 			return err

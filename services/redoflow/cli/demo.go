@@ -34,9 +34,9 @@ func newDemoCommand(*app) *cobra.Command {
 		Example: `  redoflow demo
   redoflow demo --dir telecom       keep the example, to start your own from it
   redoflow demo --mysql 'root:secret@tcp(127.0.0.1:3306)/'`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
-	dir := command.Flags().String("dir", "", "keep the example and its output in this new `folder`")
+	dir := command.Flags().String("dir", "", "keep the example in this new `folder`, to edit and run")
 	dsn := command.Flags().String("mysql", "", "also keep a mirror in the MySQL at this `DSN`; it gets the databases CRM, DSGTGT and redoflow")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		d := demo{out: command.OutOrStdout(), dir: *dir}
@@ -50,6 +50,8 @@ func newDemoCommand(*app) *cobra.Command {
 		if err := d.prepare(*dsn); err != nil {
 			return err
 		}
+		// These files would stand in the way of the user's own first run, whose rules give others.
+		defer func() { _ = os.RemoveAll(d.outDir()) }()
 		log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 		if err := (process{settings: d.settings, log: log, stages: stream.Stages(d.settings)}).runToEnd(command.Context(), d.show); err != nil {
 			return err
@@ -69,6 +71,9 @@ type demo struct {
 	dir      string
 	settings *settings.Settings
 }
+
+// outDir is the OUT_DIR of the example's ETL_INTF.CONF.
+func (d *demo) outDir() string { return filepath.Join(d.dir, "intdata") }
 
 func (d *demo) prepare(dsn string) error {
 	if present, _ := os.ReadDir(d.dir); len(present) > 0 {
@@ -98,7 +103,7 @@ func (d *demo) show(ctx context.Context, pipeline *stream.Pipeline) error {
 	if err != nil {
 		return err
 	}
-	unshown, err := filepath.Glob(filepath.Join(d.dir, "intdata", "*"))
+	unshown, err := filepath.Glob(filepath.Join(d.outDir(), "*"))
 	if err != nil {
 		return err
 	}
