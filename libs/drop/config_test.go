@@ -109,6 +109,9 @@ func TestAllMistakesAreListedWithTheirLines(t *testing.T) {
 		{"ORG_NAME", "is not KEY=VALUE"},
 		{`NEWLINE="LF`, "never closed"},
 		{"TABLE_NAME=crm.a", "already has a block on line 6"},
+		{"OUT_DIR=~/out", "write $HOME"},
+		{"field_list=*", "leave the list empty"},
+		{"HEADER=yes", "the keys are DATE_FORMAT, "},
 		{"/* open", "never closed"},
 	}
 	var text string

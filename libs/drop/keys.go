@@ -1,6 +1,7 @@
 package drop
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,6 +28,7 @@ const (
 	keySeparator   = "Separator"
 	keyEscape      = "ESCAPE"
 	keyEncoding    = "ENCODING"
+	keyDateFormat  = "DATE_FORMAT"
 	keyDataName    = "data_FILE_name"
 	keyVerifyName  = "verify_FILE_name"
 	keySummaryName = "date_verify_FILE_name"
@@ -43,7 +45,7 @@ var setters = map[string]func(*Block, line) error{
 	keySummaryName:  func(b *Block, l line) error { return b.SummaryName.set(l.text) },
 	keyFields:       setFields,
 	keyEncoding:     setEncoding,
-	"DATE_FORMAT":   setDateFormat,
+	keyDateFormat:   setDateFormat,
 	"MAX_BYTES":     setMaxBytes,
 	"verify_fields": setVerifyFields,
 	"EMPTY_FILES":   func(b *Block, l line) error { return choose(&b.EmptyFiles, l, yesOrNo) },
@@ -91,7 +93,7 @@ func (p *parser) apply(l line) error {
 	}
 	at := slices.IndexFunc(allKeys, func(key string) bool { return strings.EqualFold(key, l.key) })
 	if at < 0 {
-		return fmt.Errorf("unknown key %s%s", value.Quote(l.key), suggest.DidYouMean(l.key, allKeys))
+		return fmt.Errorf("unknown key %s%s", value.Quote(l.key), cmp.Or(suggest.DidYouMean(l.key, allKeys), "; the keys are "+strings.Join(allKeys, ", ")))
 	}
 	key := allKeys[at]
 	if key == KeyTable {
@@ -101,7 +103,7 @@ func (p *parser) apply(l line) error {
 		return fmt.Errorf("%s is already set on line %d; remove one, or start a new block with TABLE_NAME", key, first)
 	}
 	p.seen[key], p.block.lines[key] = l.number, l.number
-	if l.text == "" && key != keyFields && key != "DATE_FORMAT" {
+	if l.text == "" && key != keyFields && key != keyDateFormat {
 		return fmt.Errorf(`%s has no value; give one or remove the line (a space is " ", a tab "\t")`, key)
 	}
 	changed := *p.block
@@ -154,6 +156,9 @@ func setDir(b *Block, l line) (err error) {
 	if strings.Contains(dir, `\`) {
 		return fmt.Errorf(`%s looks like a Windows path; separate folders with /`, value.Quote(dir))
 	}
+	if dir == "~" || strings.HasPrefix(dir, "~/") {
+		return errors.New("only a shell knows ~; write $HOME")
+	}
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(filepath.Dir(b.file), dir)
 	}
@@ -192,6 +197,9 @@ func setFields(b *Block, l line) error {
 	for _, field := range b.Fields {
 		if !strings.HasPrefix(field, `"`) && strings.ContainsAny(field, " \t;|；、") {
 			return fmt.Errorf("%s is not a column's name; separate the names with commas", value.Quote(field))
+		}
+		if field == "*" {
+			return errors.New("* is not a column's name; for all columns, leave the list empty")
 		}
 		if listed[table.Fold(field)] {
 			return fmt.Errorf("%s is listed twice", value.Quote(field))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/redoflow/redoflow/libs/expr"
+	"github.com/redoflow/redoflow/libs/expr/syntax"
 	"github.com/redoflow/redoflow/libs/table"
 	"github.com/redoflow/redoflow/libs/value"
 )
@@ -199,6 +200,9 @@ func (c *compilation) addFilters() {
 			continue
 		}
 		c.plan.filters = append(c.plan.filters, filter{e, text, isUnstable(e)})
+		if tree, _ := syntax.Parse(text.typed()); tree != nil {
+			c.warnOfNullComparisons(text, tree)
+		}
 		switch {
 		case !isUnstable(e):
 		case len(c.plan.Target.Key) == 0:
@@ -206,6 +210,17 @@ func (c *compilation) addFilters() {
 		default:
 			c.warnings.add(text, "this filter uses the clock or a lookup, so its answer for a row can change while the row does not; the target follows only when the row next changes, and deletes are passed on even for rows that it leaves out")
 		}
+	}
+}
+
+// warnOfNullComparisons finds A = NULL and its like, which would let through the rows that a filter is meant to leave out.
+func (c *compilation) warnOfNullComparisons(text span, tree *syntax.Node) {
+	isNull := func(n *syntax.Node) bool { return n.Form == syntax.Null || n.Form == syntax.String && n.Text == "" }
+	if tree.Form == syntax.Comparison && slices.ContainsFunc(tree.Args, isNull) {
+		c.warnings.add(text.from(tree.Offset), "a comparison with NULL or '' is never TRUE; write IS NULL or IS NOT NULL")
+	}
+	for _, operand := range tree.Args {
+		c.warnOfNullComparisons(text, operand)
 	}
 }
 

@@ -112,6 +112,8 @@ func TestWarnings(t *testing.T) {
 		{peopleRule("COL_MAP_1=ID:X[ID+1]"), "5:2: APP.PEOPLE has no key, since no column carries ID"},
 		{peopleRule("ROW_FILTER_1=SUBSTITUTE(ID,'codes') IS NULL"), "8:14: this filter uses the clock or a lookup"},
 		{peopleRule("ROW_FILTER_1=SYSDATE > DATE '2030-01-01'"), "8:14: this filter uses the clock or a lookup"},
+		{peopleRule("ROW_FILTER_1=ID=1 OR ID=NULL"), "8:24: a comparison with NULL"},
+		{peopleRule("ROW_FILTER_1=CASE WHEN LNAME<>'' THEN 1 END=1"), "8:29: a comparison with NULL"},
 	} {
 		found := check(t, c[0])
 		if len(found.Mistakes) > 0 || len(found.Plans) != 1 || len(found.Warnings) != 1 || !strings.HasPrefix(places(found.Warnings), c[1]) {

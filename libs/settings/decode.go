@@ -41,7 +41,7 @@ func (s *Settings) decode(node *yaml.Node, target reflect.Value, setting string)
 
 func (s *Settings) decodeSection(node *yaml.Node, target reflect.Value, setting string) error {
 	if node.Kind != yaml.MappingNode {
-		return s.errorAt(node, setting, errors.New("expected `key: value` lines here, with a space after each colon"))
+		return s.errorAt(node, setting, notASection(target.Type()))
 	}
 	if target.Kind() == reflect.Map {
 		target.Set(reflect.MakeMap(target.Type()))
@@ -62,7 +62,7 @@ func (s *Settings) decodeSection(node *yaml.Node, target reflect.Value, setting 
 		} else if keys := keysOf(target.Type()); key != "" && slices.Contains(keys, key) {
 			mistakes = append(mistakes, s.decode(entry[1], target.Field(slices.Index(keys, key)), inner))
 		} else {
-			mistakes = append(mistakes, s.errorAt(entry[0], setting, unknownKey(key, keys)))
+			mistakes = append(mistakes, s.errorAt(entry[0], setting, unknownKey(key, target.Type())))
 		}
 	}
 	return errors.Join(mistakes...)
@@ -77,10 +77,40 @@ func keysOf(section reflect.Type) []string {
 	return keys
 }
 
-func unknownKey(key string, keys []string) error {
-	keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+// settableKeys is keysOf without the empty ones.
+func settableKeys(section reflect.Type) []string {
+	return slices.DeleteFunc(keysOf(section), func(key string) bool { return key == "" })
+}
+
+func notASection(section reflect.Type) error {
+	const expected = "expected `key: value` lines here, with a space after each colon"
+	if section.Kind() == reflect.Map {
+		return errors.New(expected)
+	}
+	return fmt.Errorf("%s; the settings here are %s", expected, strings.Join(settableKeys(section), ", "))
+}
+
+// sectionsWith returns the sections directly below parent that have a setting of that name.
+func sectionsWith(key string, parent reflect.Type) (sections []string) {
+	for i, name := range keysOf(parent) {
+		inner := parent.Field(i).Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		if name != "" && inner.Kind() == reflect.Struct && slices.Contains(settableKeys(inner), key) {
+			sections = append(sections, name)
+		}
+	}
+	return sections
+}
+
+func unknownKey(key string, section reflect.Type) error {
+	keys := settableKeys(section)
 	if name, _, glued := strings.Cut(key, ":"); glued {
 		return fmt.Errorf("put a space after the colon that follows %q", name)
+	}
+	if sections := sectionsWith(key, section); len(sections) > 0 {
+		return fmt.Errorf("unknown setting %q at this level; indent it under %s", key, strings.Join(sections, " or "))
 	}
 	if hint := suggest.DidYouMean(key, keys); hint != "" {
 		return fmt.Errorf("unknown setting %q%s", key, hint)

@@ -44,6 +44,8 @@ func TestMistakesNameTheirLineAndCure(t *testing.T) {
 		"rules：rule.conf":                 "r.yaml:3: a full-width colon",
 		"kafka:\n\tcompression: lz4":      "r.yaml:4: a tab",
 		"---\nname: crm":                  "2 YAML documents",
+		"brokers: [k]":                    "indent it under kafka",
+		"files: ETL_INTF.CONF":            "the settings here are config",
 		"name: again":                     "r.yaml:3:",
 		strings.Repeat("[", 1e5):          "limit of 64",
 	} {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,10 +29,11 @@ func newCheckCommand(a *app) *cobra.Command {
 		Use:   "check",
 		Short: "Check the settings, rules, interface file and every connection",
 		Long: `Checks the settings, the source, the rules, the interface file and every connection, and changes nothing.
-It prints each target table's columns, types and key, then all mistakes at once, and exits 1 if there are any.`,
+It prints each target table's columns, types and key, then all mistakes at once, and exits 1 if there are any.
+Only --preview tries the rules on rows.`,
 		Example: `  redoflow check -c redoflow.yaml
   redoflow check -c redoflow.yaml --preview`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	preview := command.Flags().Bool("preview", false, "also show sample rows before and after the rules")
 	rows := command.Flags().Uint("rows", 3, "how many `rows` of each table --preview shows")
@@ -76,6 +78,9 @@ func (c *checker) check(ctx context.Context) {
 	c.note("settings", nil)
 	source := c.checkSource(ctx)
 	targets := c.checkRules(ctx, source)
+	if targets.whole {
+		c.warnings = append(c.warnings, s.Unmatched(namesOf(source.Tables), namesOf(targets.defs))...)
+	}
 	if len(s.Kafka.Brokers) > 0 {
 		c.note("Kafka and registry", stream.Ping(ctx, s))
 	} else if s.Registry.URL != "" {
@@ -139,13 +144,21 @@ func (c *checker) checkRules(ctx context.Context, source *capture.Inspection) ch
 }
 
 func (c *checker) checkFiles(targets checkedTargets) {
-	if !targets.whole {
-		// Each missing target would be reported as a mistake of the interface file.
-		_, err := drop.Load(c.settings)
+	config, err := drop.Load(c.settings)
+	// Unless the targets are whole, each missing one would be reported as a mistake of the interface file.
+	if err != nil || !targets.whole {
 		c.note("interface file", err)
 		return
 	}
 	warnings, err := files.Check(c.settings, targets.defs)
-	c.warnings = append(c.warnings, warnings...)
+	c.warnings = slices.Concat(c.warnings, config.Doubts(), warnings)
 	c.note("interface file", err)
+}
+
+func namesOf(defs []*table.Definition) []table.Name {
+	names := make([]table.Name, len(defs))
+	for i, def := range defs {
+		names[i] = def.Name
+	}
+	return names
 }
