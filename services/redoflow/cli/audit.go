@@ -25,7 +25,7 @@ numbers, and checks the daily summaries. It needs no Kafka, and exits 1 if it fi
 Give -c if verify_fields does not begin with name,bytes,records, or if file names are unusual.`,
 		Example: `  redoflow audit /data/intdata
   redoflow audit /archive/20260301 -c redoflow.yaml`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArg("folder"),
 		RunE: func(command *cobra.Command, args []string) error {
 			var config *drop.Config
 			if settingsFile != "" {

@@ -21,10 +21,10 @@ func newCloseDayCommand(a *app) *cobra.Command {
 		Long: `Lets the summaries up to and with that of DATE appear without waiting for the named tables. They list the files that
 those tables have so far. When such a table goes on, its late files get their verify files, but are in no summary.`,
 		Example: "  redoflow close-day 2026-03-01 --without CRM.ORDERS",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArg("date"),
 	}
 	without := command.Flags().StringArray("without", nil, "a `table` not to wait for; may be repeated")
-	command.MarkFlagsOneRequired("without")
+	_ = command.MarkFlagRequired("without") // It fails only for a flag that does not exist.
 	return a.withPipeline(command, func(command *cobra.Command, args []string, s *settings.Settings, pipeline *stream.Pipeline) error {
 		// Noon, since some zones skip a midnight.
 		noon, err := time.ParseInLocation("20060102 15", strings.ReplaceAll(args[0], "-", "")+" 12", s.Timezone.Location())

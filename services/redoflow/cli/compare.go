@@ -30,7 +30,7 @@ func newCompareCommand(a *app) *cobra.Command {
 		Short: "Prove that the mirror equals the rules applied to the source",
 		Long: `Compares each mirror table with the rules applied to the source at one SCN, while changes flow, and lists the keys
 that differ. A TABLE is a target's OWNER.TABLE, and may hold *; with none, all are compared. It exits 1 if any differs.
-With a dump, it compares the mirror with the dump's end.`,
+With a dump, it compares the mirror with the dump's end. It is not available with source.query, which has no SCN.`,
 		Example: `  redoflow compare
   redoflow compare CRM.ORDERS --limit 1000 --json`,
 	}

@@ -16,12 +16,12 @@ func newDecodeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "decode DIR",
 		Short: "Print a dump's committed changes, or its tables",
-		Long: `Print the committed changes of the dump in DIR, in commit order, a JSON line each.
+		Long: `Prints the committed changes of the dump in DIR, in commit order, a JSON line each.
 A changed key is one update here, and a column that the redo does not reveal is left out.`,
 		Example: `  redoflow decode ./dump
   redoflow decode ./dump --tables
   redoflow decode ./dump --encoding GBK --charset ZHS16GBK`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArg("folder"),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			s := &settings.Settings{}
 			if config != "" {

@@ -23,7 +23,7 @@ func newDumpCommand(a *app) *cobra.Command {
 
 The folder holds your data. Look through it before you send it to anyone.`,
 		Example: "  redoflow dump --from-scn 48213000 --to-scn 48214000 ./problem\n  redoflow decode ./problem",
-		Args: cobra.MatchAll(cobra.ExactArgs(1), func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(oneArg("folder"), func(*cobra.Command, []string) error {
 			switch {
 			case export.From == 0 || max(export.From, export.To) > math.MaxInt64:
 				return errors.New("--from-scn needs an SCN, such as SELECT TIMESTAMP_TO_SCN(SYSDATE - 1/24) FROM DUAL gives")

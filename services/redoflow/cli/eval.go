@@ -29,7 +29,7 @@ func newEvalCommand(*app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "eval EXPR",
 		Short: "Evaluate an expression as rule.conf would",
-		Long: `Evaluate an expression as rule.conf would, and print its value as canonical text. NULL prints an empty line.
+		Long: `Evaluates an expression as rule.conf would, and prints its value as canonical text. NULL prints an empty line.
 
 A column given with --set is a NUMBER, DATE or TIMESTAMP if its value is the canonical text of one, and
 otherwise text. A bare day such as 2026-03-15 is text, or a DATE where the expression needs one.

@@ -30,7 +30,7 @@ The rows are those at the end of a window, so a full load and then every window 
 It waits for that instant: the next window's end, or --at. The mirror pauses there only for a moment.`,
 		Example: `  redoflow export CRM.ORDERS CRM.PARTY_ORG --out /data/full
   redoflow export CRM.ORDERS --at '2026-03-02 00:00:00'`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              someArgs("table"),
 		ValidArgsFunction: a.completeTable,
 	}
 	dir := command.Flags().String("out", "export", "the `folder` to write to, other than OUT_DIR")

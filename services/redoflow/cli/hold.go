@@ -25,7 +25,7 @@ transaction committed before that instant and no other, across replicas and rest
 The mirror cannot go back, so give --at before that time comes. Without it, the instant is the earliest one possible.`,
 		Example: `  redoflow hold && ./full-extract.sh; redoflow release
   redoflow hold --at '2026-03-02 00:00:00'`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	text := command.Flags().String("at", "", "the `time` on the source's clock, such as '2026-03-02 00:00:00'")
 	return a.withSettings(command, func(command *cobra.Command, _ []string, s *settings.Settings) error {
@@ -54,7 +54,7 @@ func newReleaseCommand(a *app) *cobra.Command {
 		Use:     "release",
 		Short:   "Let the mirror go on after a hold",
 		Example: "  redoflow release -c redoflow.yaml",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	return a.withPipeline(command, func(command *cobra.Command, _ []string, s *settings.Settings, pipeline *stream.Pipeline) error {
 		switch at, err := mirror.Release(command.Context(), pipeline); {

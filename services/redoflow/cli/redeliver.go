@@ -30,7 +30,12 @@ With no TABLE, it writes the chosen windows of every table.`,
 	names := command.Flags().StringArray("file", nil, "the `name` of a data file or its verify file; may be repeated")
 	from := command.Flags().String("from", "", "a `time` in the first window, on the source's clock")
 	until := command.Flags().String("until", "", "the `time` at which the last window ends; without it, only one window is written")
-	command.MarkFlagsOneRequired("file", "from")
+	command.Args = func(*cobra.Command, []string) error {
+		if len(*names) == 0 && *from == "" {
+			return errors.New("choose the files with --file NAME, or with --from TIME")
+		}
+		return nil
+	}
 	return a.withPipeline(command, func(command *cobra.Command, args []string, s *settings.Settings, pipeline *stream.Pipeline) (err error) {
 		var choice files.Choice
 		if choice.Tables, err = parseNames(args); err != nil {
@@ -39,7 +44,7 @@ With no TABLE, it writes the chosen windows of every table.`,
 		for _, name := range *names {
 			choice.Names = append(choice.Names, filepath.Base(name))
 		}
-		if *from != "" || *until != "" || len(*names) == 0 {
+		if *from != "" || *until != "" {
 			start, badStart := parseInstant("--from", *from, s)
 			end, badEnd := parseInstant("--until", *until, s)
 			if err := cmp.Or(badStart, badEnd); err != nil {

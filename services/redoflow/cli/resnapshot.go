@@ -23,7 +23,7 @@ rows, which replace it in the mirror. If capture is not running, it does so when
 
 TABLE is a source's or a target's name, and may hold * for any characters.`,
 		Example: "  redoflow resnapshot CRM.ORDERS\n  redoflow resnapshot '*.*'",
-		Args: cobra.MatchAll(cobra.MinimumNArgs(1), func(_ *cobra.Command, args []string) error {
+		Args: cobra.MatchAll(someArgs("table"), func(_ *cobra.Command, args []string) error {
 			for _, arg := range args {
 				pattern, err := table.ParsePattern(arg)
 				if err != nil {

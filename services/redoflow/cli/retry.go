@@ -20,12 +20,12 @@ func newRetryCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "retry TABLE",
 		Short: "Start a stopped table again",
-		Long: `Start a stopped table again, once you have removed the cause, and show how that went. It exits 1 if the table stops again.
+		Long: `Starts a stopped table again, once you have removed the cause, and shows how that went. It exits 1 if the table stops again.
 
 To go on without the event or record at fault, name it as ` + "`redoflow status`" + ` does. It goes to the topic NAME.dead, and the
 destination then lacks that change.`,
 		Example:           "  redoflow retry CRM.ORDERS\n  redoflow retry CRM.ORDERS --dead-letter b1.d3e8.a.b7.a.a.a",
-		Args:              cobra.ExactArgs(1),
+		Args:              oneArg("table"),
 		ValidArgsFunction: a.completeTable,
 	}
 	command.Flags().Func("dead-letter", "go on without the event at this `position`", func(text string) error { return past.Position.UnmarshalText([]byte(text)) })

@@ -1,9 +1,25 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+)
 
 // commands holds the constructor of each command. A command's file adds its own.
 var commands []func(*app) *cobra.Command
+
+// headings sorts the commands in the help by what their user is doing.
+var headings = []struct {
+	title    string
+	commands []string
+}{
+	{"Try and prepare:", []string{"check", "decode", "demo", "dump", "eval", "triggers"}},
+	{"Run:", []string{"run", "serve"}},
+	{"Watch:", []string{"audit", "compare", "status", "tail"}},
+	{"Repair:", []string{"close-day", "redeliver", "resnapshot", "retry"}},
+	{"Take a consistent copy:", []string{"export", "hold", "release"}},
+}
 
 func register(constructors ...func(*app) *cobra.Command) {
 	commands = append(commands, constructors...)
@@ -23,6 +39,14 @@ func newRoot(a *app) *cobra.Command {
 	a.addLogFlags(root)
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand(a))
+	}
+	for _, heading := range headings {
+		root.AddGroup(&cobra.Group{ID: heading.title, Title: heading.title})
+		for _, command := range root.Commands() {
+			if slices.Contains(heading.commands, command.Name()) {
+				command.GroupID = heading.title
+			}
+		}
 	}
 	return root
 }

@@ -30,7 +30,7 @@ With --once it polls each table of source.query once, and ends in the same way. 
 		Example: `  redoflow run -c redoflow.yaml
   redoflow run -c redoflow.yaml --once
   redoflow run -c redoflow.yaml --listen 127.0.0.1:8080`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	listen := addListenFlag(command)
 	once := command.Flags().Bool("once", false, "make one pass over the tables of source.query, deliver it, and exit")

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +22,12 @@ Replicas of a service share its tables. Of several capture replicas, one works a
 		Example: `  redoflow serve capture -c redoflow.yaml
   redoflow serve mirror -c redoflow.yaml --listen :8080 --log-json`,
 		ValidArgs: []string{"capture", "transform", "mirror", "files", "verify"},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args: cobra.MatchAll(oneArg("service"), func(command *cobra.Command, args []string) error {
+			if !slices.Contains(command.ValidArgs, args[0]) {
+				return fmt.Errorf("there is no service %q; the services are %s, and `redoflow run` runs them all", args[0], strings.Join(command.ValidArgs, ", "))
+			}
+			return nil
+		}),
 	}
 	listen := addListenFlag(command)
 	return a.withSettings(command, func(command *cobra.Command, args []string, s *settings.Settings) error {

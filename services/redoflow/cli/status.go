@@ -23,11 +23,11 @@ func newStatusCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show each table's state, and its lag at each stage",
-		Long: `Show each table's state, and its lag at each stage.
+		Long: `Shows each table's state, and its lag at each stage.
 
 It exits 1, and gives the cause and the remedy, if a table has stopped or waits out an outage, or if no replica runs a stage.`,
 		Example: "  redoflow status --watch\n  redoflow status --json --max-lag 5m",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	command.Flags().BoolVarP(&options.watch, "watch", "w", false, "show it again every two seconds")
 	command.Flags().BoolVar(&options.json, "json", false, "print one line of JSON")

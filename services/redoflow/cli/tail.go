@@ -23,11 +23,11 @@ func newTailCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tail TABLE",
 		Short: "Print a table's changes as they arrive",
-		Long: `Print a table's last changes, and then each new one, until you interrupt it or the source ends.
+		Long: `Prints a table's last changes, and then each new one, until you interrupt it or the source ends.
 
 An update shows the key and the columns that changed. Long values are cut short, except with --json.`,
 		Example:           "  redoflow tail CRM.ORDERS\n  redoflow tail CRM.ORDERS --raw -n 1000 --no-follow --json",
-		Args:              cobra.ExactArgs(1),
+		Args:              oneArg("table"),
 		ValidArgsFunction: a.completeTable,
 	}
 	command.Flags().Uint32VarP(&options.lines, "lines", "n", 10, "start with this `number` of earlier changes")
