@@ -139,6 +139,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"kafka.brokers is missing":           withSettings("name: crm\nsource: {dump: /dump}\n"),
 		"add --set-file rules=conf/my.rules": withSettings(leastSettings + "rules: conf/my.rules\n"),
 		"add `rules: rule.conf`":             withSettings(leastSettings, "--set", "rules=x"),
+		`'extraFiles.a\.csv=a.csv'`:          withSettings(leastSettings + "lookups: {files: {a: ./a.csv}}\n"),
 		"give the file again":                {"-f", example, "--set", "rules=\ufffd"},
 		"replica'":                           {"-f", example, "--set", "mirror.replica=2"},
 		"/mirror/replicas":                   {"-f", example, "--set", "mirror.replicas=-1"},

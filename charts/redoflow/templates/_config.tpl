@@ -39,6 +39,13 @@ It refuses a file that the settings would ignore: unapplied rules could publish 
 {{- fail (printf "the settings name %s; add --set-file %s=%s" $path $value $path) -}}
 {{- end -}}
 {{- end -}}
+{{- /* A lookup's file may also come from a Secret or a volume, or be named by a variable. */ -}}
+{{- range ternary ($settings.lookups).files dict (kindIs "map" ($settings.lookups).files) -}}
+{{- $path := toString . | clean -}}
+{{- if not (or (hasKey $files $path) (isAbs $path) (hasPrefix "secrets/" $path) (contains "$" $path) $.Values.volumeMounts) -}}
+{{- fail (printf "the settings name %s; add --set-file 'extraFiles.%s=%s'" $path (replace "." `\.` $path) $path) -}}
+{{- end -}}
+{{- end -}}
 {{- range $path, $content := $files -}}
 {{- if contains "\uFFFD" $content -}}
 {{- fail (printf "%s holds damaged characters; Helm does not remember text that is not UTF-8, so give the file again with --set-file" $path) -}}
