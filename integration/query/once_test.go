@@ -50,9 +50,12 @@ func TestChangedDefinitionsRowFiltersAndViews(t *testing.T) {
 		"CREATE TABLE @.names (name VARCHAR(9) PRIMARY KEY, v INT)", "INSERT INTO @.names VALUES ('a', 1), ('b', 2)",
 		"CREATE VIEW @.totals AS SELECT v, COUNT(*) n FROM @.t GROUP BY v")
 	s.Write("rule.conf", "[RULES]\nRULES=N\n[N]\nDS_OWNER="+s.source+"\nDS_TNAME=names\nROW_FILTER_1=v>5\n")
-	s.configure("method: compare, tables: {~.t: {method: timestamp, timestamp_column: at}, ~.names: {method: changelog}}", "rules: rule.conf\ntables: {~.totals: {key: [v]}}\n")
+	s.configure("method: compare, tables: {~.t: {method: timestamp, timestamp_column: at}, ~.names: {method: changelog}, ~.typo: {}}", "rules: rule.conf\ntables: {~.totals: {key: [v]}}\n")
 	s.installTriggers()
-	wantText(t, s.MustRun("check", "--preview").Stdout, s.mirror()+".TOTALS", "2026-01-01 00:00:00")
+	wantText(t, s.Run("triggers", s.source+".totals").Stderr, "it is a view")
+	checked := s.MustRun("check", "--preview")
+	wantText(t, checked.Stdout, s.mirror()+".TOTALS", "2026-01-01 00:00:00")
+	wantText(t, checked.Stderr, ".typo, which matches no captured table")
 	s.MustRun("run", "--once")
 
 	s.exec("ALTER TABLE @.t DROP old, ADD note VARCHAR(5) NOT NULL DEFAULT 'new', MODIFY v BIGINT", "UPDATE @.t SET v = 2",

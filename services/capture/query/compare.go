@@ -18,12 +18,14 @@ func (p *poller) compare(ctx context.Context, from session) error {
 	}
 	p.state.Newest, p.state.SettledID, p.state.RecentID, p.state.RecentAt = 0, "", "", 0
 	sorted, err := p.readSorted(ctx, from, selection{})
-	defer sorted.Close()
-	if err == nil && p.state.Loading {
-		err = p.openEpoch(ctx)
-	}
 	if err != nil {
 		return err
+	}
+	defer sorted.Close()
+	if p.state.Loading {
+		if err := p.openEpoch(ctx); err != nil {
+			return err
+		}
 	}
 	next, stop := iter.Pull2(p.rows.All(ctx, p.plan.def))
 	defer stop()
@@ -64,7 +66,7 @@ func (p *poller) endFullPass(ctx context.Context) error {
 		p.target.Log.Info("table loaded", "table", p.name, "rows", p.out.loaded, "epoch", p.state.Epoch)
 	}
 	p.state.Loading, p.state.ComparedUnder, p.state.PassedAt = false, p.plan.terms(), table.InstantOf(p.began)
-	return nil
+	return p.save(ctx)
 }
 
 // distrust has the next pass compare all rows, whichever owner makes it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,6 +28,13 @@ func (s *Source) Inspect(ctx context.Context, sampleRows int) (*publish.Inspecti
 	found := &publish.Inspection{Samples: map[table.Name][]table.Row{}}
 	if len(names) == 0 {
 		found.Findings = append(found.Findings, publish.Finding{Fatal: true, Problem: noTables, Fix: noTablesFix})
+	}
+	for _, typed := range slices.Sorted(maps.Keys(s.options.Tables)) {
+		if pattern, err := table.ParsePattern(typed); err == nil && !slices.ContainsFunc(names, pattern.Matches) {
+			found.Findings = append(found.Findings, publish.Finding{
+				Problem: "source.query.tables has " + typed + ", which matches no captured table", Fix: "correct the name, or add it to source.tables",
+			})
+		}
 	}
 	return found, s.db.with(ctx, func(from session) error {
 		for _, name := range names {

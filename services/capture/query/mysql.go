@@ -270,8 +270,16 @@ func (m *mysqlSession) triggers(ctx context.Context, def *table.Definition, log 
 		return "", err
 	}
 	var user string
-	if err := m.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&user); err != nil {
+	var isView bool
+	const text = "SELECT CURRENT_USER(), table_type = 'VIEW' FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
+	if err := m.db.QueryRowContext(ctx, text, place.Database, place.Table).Scan(&user, &isView); err != nil {
 		return "", m.db.Explain(err)
+	}
+	if isView {
+		return "", &table.Fault{
+			Table: def.Name, Cause: "it is a view, which cannot have triggers",
+			Remedy: "set " + setting(def.Name, "method: compare") + ", or keep its changelog by other means and name only the other tables",
+		}
 	}
 	logPlace := mysql.TableName{Database: strings.ToLower(log.Owner), Table: strings.ToLower(log.Table)}
 	for name, places := range m.places {

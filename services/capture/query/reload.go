@@ -11,10 +11,10 @@ import (
 // once it has all the new rows, so a bad value or an outage of the source leaves the last reload whole.
 func (p *poller) reload(ctx context.Context, from session) error {
 	sorted, err := p.readSorted(ctx, from, selection{})
-	defer sorted.Close()
 	if err != nil {
 		return err
 	}
+	defer sorted.Close()
 	p.beginLoad()
 	if err := p.save(ctx); err != nil {
 		return err

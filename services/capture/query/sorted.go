@@ -12,11 +12,11 @@ import (
 )
 
 // readSorted sorts rows by the store's keys, on disk if need be. So one statement reads them all at one instant,
-// it does not wait for Kafka, and the source's collation plays no part. Close the sorter, also after an error.
+// it does not wait for Kafka, and the source's collation plays no part. The caller closes the sorter.
 func (p *poller) readSorted(ctx context.Context, from session, rows selection) (*spill.Sorter, error) {
 	sorted := publish.Scratch(p.settings).NewSorter()
 	var record []byte
-	return sorted, from.read(ctx, p.plan.def, rows, func(row table.Row) error {
+	err := from.read(ctx, p.plan.def, rows, func(row table.Row) error {
 		p.noteStamp(row)
 		key := rowstore.KeyOf(p.plan.def, row)
 		record = append(record[:0], key...) // No key is the start of another.
@@ -26,6 +26,11 @@ func (p *poller) readSorted(ctx context.Context, from session, rows selection) (
 		record = append(record, byte(len(key)))
 		return sorted.Add(record)
 	})
+	if err != nil {
+		sorted.Close()
+		return nil, err
+	}
+	return sorted, nil
 }
 
 // eachRow visits all that readSorted has read.

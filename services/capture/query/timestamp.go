@@ -22,10 +22,10 @@ func (p *poller) pollTimestamps(ctx context.Context, from session) error {
 		rows.since = stampAt(p.plan.def.Columns[p.plan.stamp].Type, p.settings.Timezone.Location(), earliest, p.began)
 	}
 	sorted, err := p.readSorted(ctx, from, rows)
-	defer sorted.Close()
 	if err != nil {
 		return err
 	}
+	defer sorted.Close()
 	chunk, size := map[rowstore.Key]table.Row{}, 0
 	err = p.eachKey(sorted, func(key rowstore.Key, row table.Row) error {
 		if chunk[key], size = row, size+sizeOf(row); len(chunk) < chunkRows && size < batchBytes {
