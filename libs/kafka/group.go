@@ -23,12 +23,17 @@ const (
 	heartbeatInterval = 250 * time.Millisecond
 )
 
+// ErrNotAlone is permanent.
+var ErrNotAlone = retry.Permanent(errors.New("another process is running this pipeline, and a run that ends cannot share its tables; wait for the other, or stop it"))
+
 // Work is what a group's members share.
 type Work struct {
 	// Units lists all units of work, in a stable order. The list may grow.
 	Units func() []string
 	// Run works on a unit until its ctx ends.
 	Run func(ctx context.Context, unit string)
+	// Alone makes Share return ErrNotAlone if a live member was in the group first.
+	Alone bool
 }
 
 // Share joins a group and runs this member's share of the work until ctx ends. Units that stay with
@@ -92,6 +97,9 @@ func (m *member) joinAndStay(ctx context.Context) error {
 	assigned, err := m.sync(ctx, joined, units)
 	if err != nil {
 		return err
+	}
+	if m.work.Alone && joined.LeaderID != m.id {
+		return ErrNotAlone // A leader that has just handed out the shares is alive.
 	}
 	// Before renew, which forgets the units of a lease that has run out: those given to nobody still need the next round.
 	released := m.keepOnly(assigned)

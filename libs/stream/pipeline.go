@@ -46,6 +46,7 @@ type Pipeline struct {
 	store    *control.Store
 	codecs   *codecs
 	id       string
+	alone    bool
 
 	// alive ends at Close, or with the error that makes further work pointless.
 	alive context.Context

@@ -18,7 +18,7 @@ func (p *Pipeline) Share(ctx context.Context, stage Stage, units func() []string
 	working, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer context.AfterFunc(p.alive, func() { end(context.Cause(p.alive)) })()
-	work := kafka.Work{Units: units, Run: func(ctx context.Context, unit string) {
+	work := kafka.Work{Units: units, Alone: p.alone, Run: func(ctx context.Context, unit string) {
 		if err := p.persist(ctx, func() (bool, error) { return false, run(ctx, unit) }, p.log.With("stage", stage)); err != nil {
 			end(err)
 		}
@@ -33,6 +33,9 @@ func (p *Pipeline) Share(ctx context.Context, stage Stage, units func() []string
 	}
 	return context.Cause(working)
 }
+
+// RefuseReplicas makes Share fail if another process has the stage. Call it before the stages start, if AwaitEnd is to follow them.
+func (p *Pipeline) RefuseReplicas() { p.alone = true }
 
 // workAlone spares the rounds of a group where there can be no other member.
 func workAlone(ctx context.Context, work kafka.Work) {

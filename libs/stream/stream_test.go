@@ -308,6 +308,11 @@ func TestReplicasShareUnitsEvenlyAndTakeOver(t *testing.T) {
 		}
 		leave := join(1)
 		shares(6, 0)
+		intruder := f.replica()
+		intruder.RefuseReplicas()
+		if err := intruder.Lead(f.within(), stream.Mirror, nil); err == nil || !strings.Contains(err.Error(), "another process is running") {
+			f.Fatalf("a run that ends joins another process: %v", err)
+		}
 		join(2)
 		shares(3, 3)
 		leave()

@@ -71,11 +71,12 @@ func (p process) run(ctx context.Context) error {
 			return retry.UnlessEnded(working, run(working))
 		})
 	}
+	if p.until != nil {
+		pipeline.RefuseReplicas()
+		start(func(ctx context.Context) error { return p.until(ctx, pipeline) })
+	}
 	for _, service := range services {
 		start(service.Run)
-	}
-	if p.until != nil {
-		start(func(ctx context.Context) error { return p.until(ctx, pipeline) })
 	}
 	return group.Wait()
 }
