@@ -45,7 +45,7 @@ func Changelog(def *table.Definition, log table.Name, id, reader string) []strin
 	}
 	return []string{
 		fmt.Sprintf("CREATE TABLE %s (%s NUMBER(20) PRIMARY KEY, %s)", QuoteTable(log), Quote(id), strings.Join(declared, ", ")),
-		"CREATE SEQUENCE " + QuoteTable(sequence) + " CACHE 1000",
+		"CREATE SEQUENCE " + QuoteTable(sequence) + " CACHE 1000 ORDER",
 		fmt.Sprintf(`CREATE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW
 BEGIN
   IF DELETING OR (UPDATING AND (%s)) THEN
