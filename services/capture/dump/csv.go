@@ -68,7 +68,7 @@ func (f *csvFile) findHeader(enough int, score func([]string) int) error {
 			return err
 		}
 		if bytes.ContainsRune(bytes.TrimSpace(line), '\r') && f.lines == 1 {
-			return fmt.Errorf("%s: its lines end in CR alone; save it with LF or CR LF", f.path)
+			return crAlone(f.path)
 		}
 		for _, separator := range []byte(separators) {
 			names, spaced := splitHeader(string(trimNewline(line)), separator)
@@ -78,6 +78,10 @@ func (f *csvFile) findHeader(enough int, score func([]string) int) error {
 		}
 	}
 	return nil
+}
+
+func crAlone(path string) error {
+	return fmt.Errorf("%s: its lines end in CR alone; save it with LF or CR LF", path)
 }
 
 func splitHeader(line string, separator byte) (names []string, spaced bool) {

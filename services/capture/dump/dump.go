@@ -49,6 +49,9 @@ func Open(s *settings.Settings, log *slog.Logger) (*Dump, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !strings.Contains(script, "\n") && strings.Contains(strings.TrimSpace(script), "\r") {
+		return nil, crAlone(d.schemaPath())
+	}
 	err = d.catalog.LoadScript(script)
 	if mistake, ok := errors.AsType[*ddl.ScriptError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %s", d.schemaPath(), mistake.Line, mistake.Cause)

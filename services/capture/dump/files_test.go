@@ -65,6 +65,8 @@ func TestMissingFilesAndBadSchemasAreNamed(t *testing.T) {
 	wantError(t, err, "schema.sql:2:", "CURRENT_SCHEMA")
 	_, err = decode(t, settingsOf(folder(t, "schema.sql", "", "redo.csv", header+insertRow+commitRow)))
 	wantError(t, err, "schema.sql defines no table")
+	_, err = decode(t, settingsOf(folder(t, "schema.sql", "-- Tables\rCREATE TABLE A.T (ID NUMBER);\r", "redo.csv", header)))
+	wantError(t, err, "schema.sql: its lines end in CR alone")
 }
 
 func TestOpenTransactionsAreCounted(t *testing.T) {
