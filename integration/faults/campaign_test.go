@@ -22,6 +22,9 @@ var (
 func TestMain(m *testing.M) {
 	exit := m.Run()
 	if *seeds != "" {
+		if exit != 0 {
+			fmt.Println("FAILED: see above. Not every failed check adds to the counts below.")
+		}
 		fmt.Println(&campaign)
 	}
 	os.Exit(exit)
@@ -51,10 +54,14 @@ func TestCampaign(t *testing.T) {
 // TestShortCampaign has all faults but those that kill a server or need the settable clock.
 func TestShortCampaign(t *testing.T) {
 	t.Parallel()
-	var counts tally
-	endure(newRun(t, sharedServers(t), 1, &counts), 25*time.Second)
-	if t.Log("\n", &counts); len(counts.faults) == 0 || counts.changes == 0 {
-		t.Error("the run had no faults or no changes")
+	for seed, name := range []string{"one owner", "two owners"} {
+		t.Run(name, func(t *testing.T) {
+			var counts tally
+			endure(newRun(t, sharedServers(t), uint64(seed), &counts), 25*time.Second)
+			if t.Log("\n", &counts); len(counts.faults) == 0 || counts.changes == 0 {
+				t.Error("the run had no faults or no changes")
+			}
+		})
 	}
 }
 

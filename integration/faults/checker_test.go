@@ -17,7 +17,7 @@ var accounts = &target{name: "A", key: []string{"ID"}, fields: []string{"ID", "N
 
 func account(id, n int) row { return row{"ID": fmt.Sprint(id), "N": fmt.Sprint(n)} }
 
-// story is a snapshot of one row and four commits, in two windows. The last moves a key twice.
+// story is a snapshot of one row and four commits, in two windows. The last moves a key twice, and is said to collide.
 func story() (model []transaction, events []change) {
 	at := func(scn uint64, minutes time.Duration, op byte, before, after row) change {
 		return change{op, before, after, scn, fmt.Sprint("x", scn), firstInstant.Add(minutes * time.Minute)}
@@ -27,7 +27,7 @@ func story() (model []transaction, events []change) {
 		{changes: []change{at(3, 2, 'c', nil, account(2, 0))}},
 		{changes: []change{at(4, 3, 'u', account(1, 0), account(1, 5))}},
 		{changes: []change{at(5, 11, 'u', account(1, 5), account(1, 6))}},
-		{movesKeys: true, changes: []change{
+		{collides: true, changes: []change{
 			at(6, 12, 'd', account(2, 0), nil), at(6, 12, 'c', nil, account(3, 0)), at(6, 12, 'd', account(3, 0), nil), at(6, 12, 'c', nil, account(4, 0)),
 		}},
 	}

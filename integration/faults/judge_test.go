@@ -26,7 +26,7 @@ func (r *run) judge(midnight time.Time) {
 			}
 		}
 		model := t.transactions(history)
-		want, snapshot, changes := judgeTopic(model, r.readChanges(t.rawTopic, schemas))
+		want, snapshot, changes := judgeTopic(model, r.readChanges(t.rawTopic, t.key, schemas))
 		note("the snapshot", snapshot)
 		note("the raw topic", changes)
 		r.tally.update(func() { r.tally.changes += len(want) })
@@ -34,7 +34,7 @@ func (r *run) judge(midnight time.Time) {
 			c.before, c.after = t.ruled(c.before), t.ruled(c.after)
 			return c
 		})
-		note("the out topic", compare(each(want, change.String), each(r.readChanges(t.outTopic, schemas), change.String)))
+		note("the out topic", compare(each(want, change.String), each(r.readChanges(t.outTopic, t.key, schemas), change.String)))
 		note("the mirror", r.judgeMirror(t))
 
 		delivered, err := t.readFiles(files, midnight)

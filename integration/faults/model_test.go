@@ -69,6 +69,18 @@ func (c change) String() string {
 	return fmt.Sprintf("%d %s %s %c %s > %s", c.scn, c.xid, c.cut.UTC().Format(time.DateTime), c.op, textOf(c.before), textOf(c.after))
 }
 
+// key returns the text of the key's columns, which is empty for a truncate.
+func (c change) key(columns []string) string {
+	image, key := c.after, row{}
+	if c.op == 'd' {
+		image = c.before
+	}
+	for _, column := range columns {
+		key[column] = image[column]
+	}
+	return textOf(key)
+}
+
 func textOf(values row) string {
 	var text strings.Builder
 	for _, column := range slices.Sorted(maps.Keys(values)) {
@@ -96,21 +108,24 @@ func each[From, To any](list []From, convert func(From) To) []To {
 
 // transaction is one commit's changes to one table, with each changed key as a delete and an insert.
 type transaction struct {
-	changes   []change
-	movesKeys bool
+	changes []change
+	// collides says that two rows have one key for a moment.
+	collides bool
 }
 
 func (t *target) transactions(history []oraclesim.Commit) (all []transaction) {
+	keys, keyOf := effect{}, func(values row) string { return strings.Join(cellsOf(values, t.key), "\x1f") }
 	for _, commit := range history {
 		var tx transaction
 		add := func(op byte, before, after row) {
 			tx.changes = append(tx.changes, change{op, before, after, commit.SCN, commit.XID, commit.Time})
+			keys.apply(tx.changes[len(tx.changes)-1:], keyOf)
+			tx.collides = tx.collides || len(t.key) > 0 && after != nil && keys[keyOf(after)] > 1
 		}
 		for _, c := range commit.Changes {
 			switch {
 			case c.Table != t.source:
 			case c.Op == 'u' && !slices.Equal(cellsOf(c.Before, t.key), cellsOf(c.After, t.key)):
-				tx.movesKeys = true
 				add('d', c.Before, nil)
 				add('c', nil, c.After)
 			default:
@@ -156,7 +171,7 @@ func (e effect) rows() (texts []string) {
 }
 
 // judgeTopic holds a raw topic's events to the model, and returns what the topic should hold. The topic decides only
-// what the design leaves open: the SCN and order of the snapshot, and whether a transaction that moves keys comes as its net effect.
+// what the design leaves open: the SCN and order of the snapshot, and the order of the net effect of a transaction whose keys collide.
 func judgeTopic(model []transaction, got []change) (want []change, snapshot, changes score) {
 	end := slices.IndexFunc(got, func(c change) bool { return c.xid != "" })
 	if end < 0 {
@@ -175,7 +190,7 @@ func judgeTopic(model []transaction, got []change) (want []change, snapshot, cha
 		switch net := published[tx.changes[0].xid]; {
 		case tx.changes[0].scn <= scn:
 			atSnapshot.apply(tx.changes, textOf)
-		case tx.movesKeys && len(net) <= len(tx.changes) && maps.Equal(effect{}.apply(net, textOf), effect{}.apply(tx.changes, textOf)):
+		case tx.collides && deletesLead(net) && len(net) <= len(tx.changes) && maps.Equal(effect{}.apply(net, textOf), effect{}.apply(tx.changes, textOf)):
 			for _, c := range net {
 				c.scn, c.cut = tx.changes[0].scn, tx.changes[0].cut
 				want = append(want, c)
@@ -186,4 +201,9 @@ func judgeTopic(model []transaction, got []change) (want []change, snapshot, cha
 	}
 	snapshot = compareUnordered(atSnapshot.rows(), effect{}.apply(got[:end], textOf).rows())
 	return want, snapshot, compare(each(want, change.String), each(got, change.String))
+}
+
+func deletesLead(changes []change) bool {
+	others := slices.IndexFunc(changes, func(c change) bool { return c.op != 'd' })
+	return others < 0 || !slices.ContainsFunc(changes[others:], func(c change) bool { return c.op == 'd' })
 }

@@ -78,7 +78,7 @@ func (r *run) lastRecord(ctx context.Context, topic string) (*kgo.Record, error)
 }
 
 // readChanges returns all of a topic. Only a run with two live owners first drops the positions already passed.
-func (r *run) readChanges(topic string, schemas *schemas) (changes []change) {
+func (r *run) readChanges(topic string, key []string, schemas *schemas) (changes []change) {
 	ctx, cancel := context.WithTimeout(r.Context(), rig.Patience)
 	defer cancel()
 	records, err := r.readRecords(ctx, topic, 1<<62)
@@ -100,7 +100,11 @@ func (r *run) readChanges(topic string, schemas *schemas) (changes []change) {
 			r.journal.Printf("%s has %s again at offset %d, from producer %d at %s", topic, position, record.Offset, record.ProducerID, record.Timestamp)
 			r.Fail()
 		}
-		changes = append(changes, schemas.decode(record.Value))
+		c := schemas.change(record.Value)
+		if got, want := schemas.key(record.Key), c.key(key); got != want {
+			r.Errorf("%s has the key %q at offset %d, want %q", topic, got, record.Offset, want)
+		}
+		changes = append(changes, c)
 	}
 	r.tally.update(func() { r.tally.passed += passed })
 	return changes
@@ -115,19 +119,30 @@ func newSchemas(url string) *schemas {
 	return &schemas{registry: must(sr.NewClient(sr.URLs(url))), codecs: map[uint32]*goavro.Codec{}}
 }
 
-func (s *schemas) decode(value []byte) change {
+func (s *schemas) decode(value []byte) map[string]any {
 	id := binary.BigEndian.Uint32(value[1:])
 	if s.codecs[id] == nil {
 		s.codecs[id] = must(goavro.NewCodec(must(s.registry.SchemaByID(context.Background(), int(id))).Schema))
 	}
 	native, _, err := s.codecs[id].NativeFromBinary(value[5:])
 	check(err)
-	envelope := native.(map[string]any)
+	return native.(map[string]any)
+}
+
+func (s *schemas) key(key []byte) string {
+	if key == nil {
+		return ""
+	}
+	return textOf(imageOf(s.decode(key)))
+}
+
+func (s *schemas) change(value []byte) change {
+	envelope := s.decode(value)
 	source := envelope["source"].(map[string]any)
 	xid, _ := branchOf(source["txId"]).(string)
 	digits, _ := branchOf(source["commit_scn"]).(string)
 	scn, _ := strconv.ParseUint(digits, 10, 64)
-	return change{envelope["op"].(string)[0], imageOf(envelope["before"]), imageOf(envelope["after"]), scn, xid, time.UnixMilli(source["cut_ts_ms"].(int64))}
+	return change{envelope["op"].(string)[0], imageOf(branchOf(envelope["before"])), imageOf(branchOf(envelope["after"])), scn, xid, time.UnixMilli(source["cut_ts_ms"].(int64))}
 }
 
 // branchOf unwraps goavro's form of a union.
@@ -140,8 +155,8 @@ func branchOf(union any) any {
 }
 
 // imageOf respells Avro's values as canonical text, by the workload's names for its columns of time.
-func imageOf(union any) row {
-	fields, present := branchOf(union).(map[string]any)
+func imageOf(record any) row {
+	fields, present := record.(map[string]any)
 	if !present {
 		return nil
 	}

@@ -87,7 +87,7 @@ func (p *replica) converseKafka(client, server net.Conn) {
 			return
 		}
 		answer, err := readFrame(server, kafkaSize)
-		if !sprung.strike(p, after) || err != nil {
+		if err != nil || !sprung.strike(p, after) {
 			return
 		}
 		if key == kmsg.Metadata || key == kmsg.FindCoordinator {
@@ -137,7 +137,7 @@ func (p *replica) converseMySQL(client, server net.Conn) {
 		defer client.Close()
 		for answer := make([]byte, 32<<10); ; {
 			size, err := server.Read(answer)
-			if !awaiting.Swap(nil).strike(p, after) || err != nil {
+			if err != nil || !awaiting.Swap(nil).strike(p, after) {
 				return
 			}
 			if _, err := client.Write(answer[:size]); err != nil {

@@ -5,42 +5,46 @@ package faults
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"time"
 )
 
 // step is a request that makes something durable.
 type step struct {
 	name string
-	// sign is in each such request: a part of a topic's name, the start of a register's key, or a statement.
+	// sign matches in each such request: a part of a topic's name, the start of a register's key, or a statement.
 	sign string
 	// state, if set, must also be in it, and lack must not.
 	state, lack string
 }
 
+// slot follows a register's kind in its key. It tells a service's own register from its status, whose key names it too.
+const slot = "/[A-Z2-7]{12}/"
+
 // A register of files names the temporary files when they are published, and no longer when they are renamed.
 var steps = map[string][]step{
 	"capture": {
-		{name: "events", sign: ".raw."}, {name: "events", sign: ".raw."}, {name: "watermark", sign: "head/"},
-		{name: "checkpoint", sign: "checkpoint/"}, {name: "table record", sign: "captured/"},
+		{name: "events", sign: `\.raw\.`}, {name: "events", sign: `\.raw\.`}, {name: "watermark", sign: "head" + slot},
+		{name: "checkpoint", sign: "checkpoint" + slot}, {name: "table record", sign: "captured" + slot},
 	},
-	"transform": {{name: "events", sign: ".out."}, {name: "events", sign: ".out."}, {name: "watermark", sign: "head/"}},
+	"transform": {{name: "events", sign: `\.out\.`}, {name: "events", sign: `\.out\.`}, {name: "watermark", sign: "head" + slot}},
 	"mirror": {
 		{name: "COMMIT", sign: "COMMIT"}, {name: "COMMIT", sign: "COMMIT"}, {name: "COMMIT", sign: "COMMIT"},
 		{name: "ALTER TABLE", sign: "ALTER TABLE"}, {name: "TRUNCATE", sign: "TRUNCATE"},
 	},
 	"files": {
-		{name: "publish", sign: "files/", state: ".TMP"}, {name: "manifest", sign: ".manifest"},
-		{name: "delivered", sign: "files/", lack: ".TMP"},
+		{name: "publish", sign: "files" + slot, state: ".TMP"}, {name: "manifest", sign: `\.manifest`},
+		{name: "delivered", sign: "files" + slot, lack: ".TMP"},
 	},
 	"verify": {
-		{name: "publish", sign: "verify/", state: ".TMP"}, {name: "delivered", sign: "verify/", lack: ".TMP"},
-		{name: "publish", sign: "verify/", state: ".TMP"}, {name: "summary", sign: "summary/"},
+		{name: "publish", sign: "verify" + slot, state: ".TMP"}, {name: "delivered", sign: "verify" + slot, lack: ".TMP"},
+		{name: "publish", sign: "verify" + slot, state: ".TMP"}, {name: "summary", sign: "summary" + slot},
 	},
 }
 
 func (s step) isIn(request []byte) bool {
 	has := func(text string) bool { return bytes.Contains(request, []byte(text)) }
-	return has(s.sign) && has(s.state) && (s.lack == "" || !has(s.lack))
+	return has(s.state) && (s.lack == "" || !has(s.lack)) && must(regexp.Match(s.sign, request))
 }
 
 type moment string
@@ -94,7 +98,7 @@ func (s *service) ambush(ctx context.Context, at step, when moment, harm func(*r
 	select {
 	case <-t.done:
 		return true
-	case <-time.After(5 * patience): // The connection broke between the two moments.
+	case <-time.After(3 * patience): // The connection broke between the two moments.
 		return false
 	}
 }
