@@ -19,6 +19,7 @@ import (
 
 var (
 	chartPath = flag.String("chart", "", "draw the comparisons into this SVG `file`")
+	peerHeap  = flag.String("peer-heap", "2G", "the largest heap of the peer's JVM; the default is that of Kafka's start script")
 	program   = flag.String("program", "", "measure the `program` at this absolute path, such as an older build")
 )
 
@@ -52,6 +53,9 @@ func TestMain(m *testing.M) {
 	for _, stop := range slices.Backward(stops) {
 		stop()
 	}
+	if status != 0 {
+		os.Exit(status)
+	}
 	// Where a name was measured in several cases, the worst counts.
 	for _, name := range []string{"mirror", "limit", "cpu", "memory", "parse", "pipeline"} {
 		var ratios []float64
@@ -64,7 +68,7 @@ func TestMain(m *testing.M) {
 			fmt.Printf("ratio %s %.2f\n", name, slices.Min(ratios))
 		}
 	}
-	if *chartPath != "" && status == 0 {
+	if *chartPath != "" {
 		if err := os.WriteFile(*chartPath, chart(comparisons), 0o644); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			status = 1

@@ -58,7 +58,7 @@ func raceSinks(b *testing.B, tables int) {
 	scripts := publish((*workload).insert)
 	ours := &contender{database: site.Owner, process: startMirror(site, topics)}
 	peer := &contender{database: copyTables(site, topics, "_PEER")}
-	peer.process = startPeer(site, topics, peer.database, connectJVM)
+	peer.process = startPeer(site, topics, peer.database, append([]string{"-Xmx" + *peerHeap}, connectJVM...))
 	limit := &contender{database: copyTables(site, topics, "_LIMIT")}
 	runScripts(site, scripts)
 

@@ -96,9 +96,9 @@ func copyTables(site *rig.Site, topics []*topic, suffix string) (database string
 	return database
 }
 
-// connectJVM holds the flags of Kafka's own connect-standalone.sh.
+// connectJVM holds the flags of Kafka's own connect-standalone.sh, but for the largest heap.
 var connectJVM = []string{
-	"-Xms256M", "-Xmx2G", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
+	"-Xms256M", "-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
 	"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15",
 }
 

@@ -98,6 +98,9 @@ type sighting struct {
 // watchedTables is how many of the tables are polled for latency.
 const watchedTables = 8
 
+// watchedEvery spreads the watched tables over all.
+func (l *live) watchedEvery() int { return len(l.tables) / watchedTables }
+
 // load returns the milliseconds from each commit to a watched table until MySQL showed it.
 func (l *live) load(b *testing.B, seconds int) (latencies []float64) {
 	committed := make(chan [watchedTables][]sighting, 1)
@@ -141,8 +144,8 @@ func (l *live) commitFor(b *testing.B, seconds int) (commits [watchedTables][]si
 		at := time.Now()
 		tx.Commit()
 		for _, place := range places {
-			if place < watchedTables {
-				commits[place] = append(commits[place], sighting{l.tables[place].lastID, at})
+			if i := place / l.watchedEvery(); place%l.watchedEvery() == 0 && i < watchedTables {
+				commits[i] = append(commits[i], sighting{l.tables[place].lastID, at})
 			}
 		}
 	}
@@ -153,8 +156,8 @@ func (l *live) commitFor(b *testing.B, seconds int) (commits [watchedTables][]si
 // look reads the highest key of each watched table in the mirror.
 func (l *live) look() (now [watchedTables]sighting) {
 	var highest []string
-	for _, w := range l.tables[:watchedTables] {
-		highest = append(highest, fmt.Sprintf("(SELECT MAX(ID) FROM %s)", w.name))
+	for i := range watchedTables {
+		highest = append(highest, fmt.Sprintf("(SELECT MAX(ID) FROM %s)", l.tables[i*l.watchedEvery()].name))
 	}
 	for i, text := range l.site.Query("SELECT " + strings.Join(highest, ", "))[0] {
 		key, err := strconv.Atoi(text)
