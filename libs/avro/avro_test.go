@@ -47,7 +47,7 @@ func roundTrip(t rapid.TB, codec *avro.Codec, event *table.Event) map[string]any
 	}
 	schema := must(codec.ValueSchema())
 	var read table.Event
-	if err := must(avro.ParseSchema(schema)).ReadValue(encoded, &read, new(avro.Rows)); err != nil {
+	if err := must(avro.ParseSchema(schema)).ReadValue(encoded, &read, new(table.Rows)); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(*event, read, cmp.Comparer(func(a, b value.Value) bool { return a == b })); diff != "" {
@@ -175,7 +175,7 @@ func FuzzReadValue(f *testing.F) {
 	f.Add(must(codec.AppendValue(nil, event, 1)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var read table.Event
-		if codec.ReadValue(data, &read, new(avro.Rows)) != nil {
+		if codec.ReadValue(data, &read, new(table.Rows)) != nil {
 			return
 		}
 		// Another writer may have stored more digits than the column has.
@@ -196,7 +196,7 @@ func BenchmarkCodec(b *testing.B) {
 	})
 	b.Run("read", func(b *testing.B) {
 		b.ReportAllocs()
-		var rows avro.Rows
+		var rows table.Rows
 		for read := new(table.Event); b.Loop(); {
 			_ = codec.ReadValue(encoded, read, &rows)
 		}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"unsafe"
 
@@ -87,30 +86,9 @@ func (c *Codec) misfit(event *table.Event, row table.Row, place int, why error) 
 	return fault.At(c.layout.Def, event)
 }
 
-// Rows hands out the memory of decoded rows, many to an allocation. The zero Rows is ready for use.
-type Rows struct {
-	block []value.Value
-}
-
-// Reset takes back the rows that were handed out, and makes room for that many values.
-func (r *Rows) Reset(values int) {
-	clear(r.block)
-	r.block = slices.Grow(r.block[:0], values)
-}
-
-func (r *Rows) next(width int) table.Row {
-	const mostValues = 4096
-	if cap(r.block)-len(r.block) < width {
-		r.block = make([]value.Value, 0, max(min(2*cap(r.block), mostValues), 2*width))
-	}
-	start := len(r.block)
-	r.block = r.block[:start+width]
-	return r.block[start : start+width : start+width]
-}
-
 // ReadValue fills event, but for its position, from an envelope less its frame.
 // The event's texts point into data, which must never change again.
-func (c *Codec) ReadValue(data []byte, event *table.Event, rows *Rows) error {
+func (c *Codec) ReadValue(data []byte, event *table.Event, rows *table.Rows) error {
 	in := cursor{data: unsafe.String(unsafe.SliceData(data), len(data))}
 	*event = table.Event{Before: c.readImage(&in, rows), After: c.readImage(&in, rows)}
 	in.require(in.take(int64(len(c.sourceHead))) == string(c.sourceHead) && in.long() == 0)
@@ -136,11 +114,11 @@ func (c *Codec) ReadValue(data []byte, event *table.Event, rows *Rows) error {
 	return nil
 }
 
-func (c *Codec) readImage(in *cursor, rows *Rows) table.Row {
+func (c *Codec) readImage(in *cursor, rows *table.Rows) table.Row {
 	if !in.present() {
 		return nil
 	}
-	row := rows.next(len(c.columns))
+	row := rows.Next(len(c.columns))
 	for place := range row {
 		row[place] = c.columns[place].read(in)
 	}

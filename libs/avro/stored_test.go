@@ -18,7 +18,7 @@ func TestAStoredEventIsRead(t *testing.T) {
 	}
 	var got table.Event
 	stored := must(os.ReadFile("testdata/update.1.bin"))
-	if err := codec.ReadValue(stored, &got, new(avro.Rows)); err != nil || !codec.Definition().Equal(current.Definition()) {
+	if err := codec.ReadValue(stored, &got, new(table.Rows)); err != nil || !codec.Definition().Equal(current.Definition()) {
 		t.Fatal(err, codec.Definition())
 	}
 	if !slices.Equal(got.Before, want.Before) || !slices.Equal(got.After, want.After) || !bytes.Equal(must(codec.AppendValue(nil, &got, 1)), stored) {

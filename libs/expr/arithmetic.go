@@ -194,7 +194,7 @@ func concat(c call) node {
 	for i, arg := range c.args {
 		parts[i] = c.text(i)
 		length += c.bytesOf(parts[i].typ)
-		padded, unbounded = padded && (isPadded(arg.typ) || arg.typ == nullType), unbounded || parts[i].typ.IsUnbounded()
+		padded, unbounded = padded && (arg.typ.IsPadded() || arg.typ == nullType), unbounded || parts[i].typ.IsUnbounded()
 	}
 	t, at, set := varchar(length), c.site, c.charset
 	if unbounded {

@@ -40,7 +40,7 @@ func (c call) likeFirst(nodes ...node) (value.Type, []node) {
 			t = c.merge(t, n.typ)
 		}
 	}
-	if t, nodes = c.unify(t, nodes...); isPadded(t) {
+	if t, nodes = c.unify(t, nodes...); t.IsPadded() {
 		t = columnType(t)
 	}
 	return t, nodes
@@ -203,7 +203,7 @@ func simpleCase(c call) node {
 	}
 	orders := make([]ordering, len(keys))
 	for i, key := range keys {
-		if orders[i] = c.ordering(keyType); isPadded(c.args[0].typ) && isPadded(key.typ) {
+		if orders[i] = c.ordering(keyType); c.args[0].typ.IsPadded() && key.typ.IsPadded() {
 			orders[i] = c.ordering(key.typ)
 		}
 	}

@@ -21,7 +21,7 @@ func (c *compiler) ordering(t value.Type) ordering {
 	case value.KindFloat32, value.KindFloat64:
 		return compareFloats
 	case value.KindText:
-		if isPadded(t) {
+		if t.IsPadded() {
 			return func(a, b value.Value) int { return set.comparePadded(a.Content(), b.Content()) }
 		}
 		return func(a, b value.Value) int { return set.compare(a.Content(), b.Content()) }
@@ -54,7 +54,7 @@ func compareBy(measure func(value.Value) (whole, part int64)) ordering {
 // comparedAs returns the type in which values of two types compare, if they can.
 func (c *compiler) comparedAs(a, b value.Type) (t value.Type, comparable bool) {
 	switch x, y := familyOf(a), familyOf(b); {
-	case isPadded(a) && isPadded(b):
+	case a.IsPadded() && b.IsPadded():
 		return a, true
 	case x == y || x == untyped || y == untyped:
 		return c.merge(a, b), true
@@ -153,7 +153,7 @@ func inList(c call) node {
 		tests = append(tests, c.test(subject, "=", item))
 	}
 	if members := memberSet(subject, tests); members != nil {
-		padded := isPadded(subject.typ)
+		padded := subject.typ.IsPadded()
 		return c.unary(booleanType, subject, func(v value.Value) (value.Value, error) { return value.Bool(members[memberKey(v, padded)]), nil })
 	}
 	return c.tests(subject, value.Bool(true), tests...)
@@ -161,10 +161,10 @@ func inList(c call) node {
 
 // memberSet returns an IN list as a set, if it is all constants that equal the subject only when identical to it.
 func memberSet(subject node, tests []test) map[value.Value]bool {
-	padded, members := isPadded(subject.typ), map[value.Value]bool{}
+	padded, members := subject.typ.IsPadded(), map[value.Value]bool{}
 	for _, t := range tests {
 		v, fixed := t.other.fixed()
-		if !fixed || t.convert != nil || padded && !isPadded(t.other.typ) || !slices.Contains([]value.Kind{value.KindNumber, value.KindText}, v.Kind()) {
+		if !fixed || t.convert != nil || padded && !t.other.typ.IsPadded() || !slices.Contains([]value.Kind{value.KindNumber, value.KindText}, v.Kind()) {
 			return nil
 		}
 		members[memberKey(v, padded)] = true

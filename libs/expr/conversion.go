@@ -45,7 +45,7 @@ func toChar(c call) node {
 	switch f := c.args[0].family(); {
 	case len(c.args) == 1:
 		return c.plainText()
-	case f == untyped || f == texts && c.args[0].typ.Length == 0 && isPadded(c.args[0].typ):
+	case f == untyped || f == texts && c.args[0].typ.Length == 0 && c.args[0].typ.IsPadded():
 		prepare(c, c.text(1), c.text(2), checkEitherModel)
 		return c.constant(varchar(1), null)
 	case f == datetimes:

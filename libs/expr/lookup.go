@@ -157,7 +157,7 @@ func substitute(c call) node {
 		subject = c.arg(0, timestampType)
 	}
 	subject.varies = true // The entries may be swapped.
-	padded := isPadded(subject.typ)
+	padded := subject.typ.IsPadded()
 	return c.choose(c.merge(varchar(longestLookupResult), fallback.typ), func(in input) (value.Value, error) {
 		key, err := subject.eval(in)
 		if err != nil || key.IsNull() {

@@ -79,7 +79,7 @@ func textFitter(t value.Type, measure ruler, unit string) unaryFunc {
 		switch size := measure.size(v.Content()); {
 		case size > t.Length:
 			return null, fmt.Errorf("%s is %d %s long, too long for %s", value.Quote(v.String()), size, unit, t)
-		case size < t.Length && isPadded(t):
+		case size < t.Length && t.IsPadded():
 			return value.Text(v.Content() + strings.Repeat(" ", t.Length-size)), nil
 		}
 		return v, nil

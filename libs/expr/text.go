@@ -66,7 +66,7 @@ func recase(first, rest func(rune) rune) func(call) node {
 	return func(c call) node {
 		text, set := c.text(0), c.charset
 		t := text.typ
-		if !isPadded(t) {
+		if !t.IsPadded() {
 			t = c.shortened(text)
 		}
 		return c.unary(t, text, func(v value.Value) (value.Value, error) {

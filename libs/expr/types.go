@@ -65,9 +65,6 @@ func (f family) String() string {
 	return [...]string{"NULL", "a number", "text", "RAW", "a date", "a year-month interval", "a day-second interval", "a condition"}[f]
 }
 
-// isPadded reports whether values of the type compare as if padded with blanks.
-func isPadded(t value.Type) bool { return t.Base == value.Char || t.Base == value.NChar }
-
 // columnType returns the type of a column that holds computed values. It is never CHAR, as they are not padded.
 func columnType(t value.Type) value.Type {
 	switch t.Base {

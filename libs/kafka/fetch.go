@@ -22,7 +22,8 @@ const (
 	busyFor = 3 * time.Second
 
 	largestFetchResponse = 8 << 20
-	largestChunk         = 1 << 20
+	largestChunk         = 2 << 20
+	smallestChunk        = 64 << 10
 	// chunkBudget is shared out among a Fetcher's readers.
 	chunkBudget = 4 << 20
 )
@@ -120,7 +121,7 @@ func (r *Reader) fetch(ctx context.Context) (pending *fetchCall, err error) {
 
 func (f *Fetcher) fetchRound(calls []*call[*fetchCall], wait time.Duration) {
 	request := &fetch.Request{ReplicaID: -1, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: largestFetchResponse, SessionEpoch: -1}
-	share := int32(min(largestChunk, max(chunkBudget/max(f.Readers(), 1), largestChunk/16)))
+	share := int32(min(largestChunk, max(chunkBudget/max(f.Readers(), 1), smallestChunk)))
 	sent := make(map[string]*call[*fetchCall], len(calls))
 	for _, queued := range calls {
 		if topic := queued.item.topic; sent[topic] == nil {

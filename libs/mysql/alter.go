@@ -254,7 +254,7 @@ func (ch Change) repair(c *Column) string {
 		return ""
 	case !old.Type.isString() && old.Type.Scale > 0:
 		return fmt.Sprintf("TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM %s))", name)
-	case isPadded(c.source.Type) && (old.source.Type != c.source.Type || old.Type.Family == Char):
+	case c.source.Type.IsPadded() && (old.source.Type != c.source.Type || old.Type.Family == Char):
 		return ch.To.padded(name, c.source.Type)
 	case old.Type.Family == Char:
 		return ch.To.padded(name, old.source.Type)

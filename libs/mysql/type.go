@@ -104,13 +104,11 @@ func textType(source value.Type) Type {
 		return Type{Family: LongText, Length: longLength}
 	case source.Length > longestVarChar:
 		return Type{Family: MediumText, Length: mediumLength}
-	case isPadded(source) && source.Length <= longestChar:
+	case source.IsPadded() && source.Length <= longestChar:
 		return Type{Family: Char, Length: source.Length}
 	}
 	return Type{Family: VarChar, Length: source.Length}
 }
-
-func isPadded(source value.Type) bool { return source.Base == value.Char || source.Base == value.NChar }
 
 var canonicalLengths = map[value.Kind]int{
 	value.KindNumber: 256, value.KindFloat32: 330, value.KindFloat64: 330,

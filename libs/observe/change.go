@@ -57,20 +57,8 @@ type Change struct {
 
 // ChangeOf returns an event whole, with its commit time in zone.
 func ChangeOf(def *table.Definition, event *table.Event, zone *time.Location) Change {
-	image := func(row table.Row) map[string]*string {
-		if row == nil {
-			return nil
-		}
-		texts := make(map[string]*string, len(row))
-		for i, v := range row {
-			if texts[def.Columns[i].Name] = nil; !v.IsNull() {
-				texts[def.Columns[i].Name] = new(v.String())
-			}
-		}
-		return texts
-	}
 	return Change{
-		Op: event.Op.String(), Table: def.Name.String(), Before: image(event.Before), After: image(event.After),
+		Op: event.Op.String(), Table: def.Name.String(), Before: def.Texts(event.Before), After: def.Texts(event.After),
 		Committed: event.Committed.In(zone), SCN: event.SCN, Transaction: event.Transaction, Position: event.Position,
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/mattn/go-runewidth"
-
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/table"
 )
@@ -25,7 +23,7 @@ func (o *Overview) String() string {
 	}
 	var out strings.Builder
 	if len(o.Tables) > 0 {
-		writeAligned(&out, lines)
+		WriteAligned(&out, "", lines)
 	} else {
 		fmt.Fprintf(&out, "%s has no tables yet.\n", o.Pipeline)
 	}
@@ -75,23 +73,6 @@ func (p problem) write(out *strings.Builder) {
 		if line[1] != "" {
 			fmt.Fprintf(out, "  %-9s %s\n", line[0], printable(line[1]))
 		}
-	}
-}
-
-// writeAligned counts a Chinese character as two columns, which text/tabwriter does not.
-func writeAligned(out *strings.Builder, lines [][]string) {
-	widths := make([]int, len(lines[0]))
-	for _, fields := range lines {
-		for i, field := range fields {
-			widths[i] = max(widths[i], runewidth.StringWidth(field))
-		}
-	}
-	for _, fields := range lines {
-		var line string
-		for i, field := range fields {
-			line += runewidth.FillRight(field, widths[i]+2)
-		}
-		fmt.Fprintln(out, strings.TrimRight(line, " "))
 	}
 }
 

@@ -58,7 +58,7 @@ func (p *Plan) Row(source table.Row, at table.Instant) (table.Row, error) {
 	if p.copies {
 		return source, nil
 	}
-	row, fault := p.current(source, at)
+	row, fault := p.current(source, at, new(table.Rows))
 	if fault != nil {
 		fault.Table, fault.Key = p.Target.Name, p.Source.DescribeKey(source)
 		return nil, fault
@@ -67,10 +67,11 @@ func (p *Plan) Row(source table.Row, at table.Instant) (table.Row, error) {
 }
 
 // Apply appends the target's events for one source event: none, one, or a delete and then an insert.
+// Their rows take their memory from rows.
 //
 // A fault means that the rules failed on one of the event's rows. What was appended then treats that row as left
 // out, and may be delivered only if the event goes to the dead letters.
-func (p *Plan) Apply(dst []table.Event, event *table.Event) ([]table.Event, *table.Fault) {
+func (p *Plan) Apply(dst []table.Event, event *table.Event, rows *table.Rows) ([]table.Event, *table.Fault) {
 	if p.copies || event.Op == table.Truncate {
 		return append(dst, *event), nil
 	}
@@ -78,10 +79,10 @@ func (p *Plan) Apply(dst []table.Event, event *table.Event) ([]table.Event, *tab
 	var beforeFault, fault *table.Fault
 	doubtful := false
 	if event.Op == table.Update || event.Op == table.Delete {
-		before, doubtful, beforeFault = p.earlier(event.Before, event.Committed)
+		before, doubtful, beforeFault = p.earlier(event.Before, event.Committed, rows)
 	}
 	if event.Op != table.Delete {
-		after, fault = p.current(event.After, event.Committed)
+		after, fault = p.current(event.After, event.Committed, rows)
 	}
 	// An insert under the same key replaces whatever the target holds, so the old row then need not be known.
 	replaces := after != nil && len(p.Target.Key) > 0 && (doubtful || beforeFault != nil) && p.keepsKey(event, after)
@@ -124,21 +125,21 @@ func (p *Plan) keepsKey(event *table.Event, after table.Row) bool {
 }
 
 // current returns what a row becomes now, or nil if it is left out.
-func (p *Plan) current(source table.Row, at table.Instant) (table.Row, *table.Fault) {
+func (p *Plan) current(source table.Row, at table.Instant, rows *table.Rows) (table.Row, *table.Fault) {
 	if verdict, fault := p.judge(source, at); verdict != kept || fault != nil {
 		return nil, fault
 	}
-	return p.project(source, at)
+	return p.project(source, at, rows)
 }
 
 // earlier returns what a row became when it was delivered, or nil if it never was. It is doubtful if only the clock
 // or a lookup leaves it out, since they may have said otherwise then.
-func (p *Plan) earlier(source table.Row, at table.Instant) (row table.Row, doubtful bool, fault *table.Fault) {
+func (p *Plan) earlier(source table.Row, at table.Instant, rows *table.Rows) (row table.Row, doubtful bool, fault *table.Fault) {
 	verdict, fault := p.judge(source, at)
 	if verdict == leftOut || fault != nil {
 		return nil, false, fault
 	}
-	if row, fault = p.project(source, at); verdict == leftOutForNow {
+	if row, fault = p.project(source, at, rows); verdict == leftOutForNow {
 		// A row that the filter shields from a failing expression cannot have been delivered.
 		return row, true, nil
 	}
@@ -175,8 +176,8 @@ func (p *Plan) judge(source table.Row, at table.Instant) (verdict, *table.Fault)
 	return kept, fault
 }
 
-func (p *Plan) project(source table.Row, at table.Instant) (table.Row, *table.Fault) {
-	row := make(table.Row, len(p.outputs))
+func (p *Plan) project(source table.Row, at table.Instant, rows *table.Rows) (table.Row, *table.Fault) {
+	row := rows.Next(len(p.outputs))
 	for place := range p.outputs {
 		var err error
 		if row[place], err = p.outputs[place].value(source, at); err != nil {

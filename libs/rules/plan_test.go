@@ -18,7 +18,7 @@ func change(def *table.Definition, spelled string) *table.Event {
 func wantEvents(t *testing.T, plan *rules.Plan, cases [][2]string) {
 	t.Helper()
 	for _, c := range cases {
-		events, fault := plan.Apply(nil, change(plan.Source, c[0]))
+		events, fault := plan.Apply(nil, change(plan.Source, c[0]), new(table.Rows))
 		got := describe(events)
 		if fault != nil {
 			got += "!"
@@ -47,7 +47,7 @@ func TestUpdatesAcrossAFilter(t *testing.T) {
 
 func TestAChangedTargetKeyIsADeleteAndAnInsert(t *testing.T) {
 	plan := compile(t, peopleTable(), "DT_KEY=LNAME")
-	events, _ := plan.Apply(nil, change(plan.Source, "u 1,a,b,5>1,a,c,5"))
+	events, _ := plan.Apply(nil, change(plan.Source, "u 1,a,b,5>1,a,c,5"), new(table.Rows))
 	if describe(events) != "d 1,a,b,5>; c >1,a,c,5" || !events[1].Position.After(events[0].Position) {
 		t.Errorf("got %+v", events)
 	}
@@ -77,7 +77,7 @@ func TestFailingRows(t *testing.T) {
 		{"u 1,a,1,0>1,a,1,1", "c >1,10"},
 		{"d 1,a,1,0>", "!"},
 	})
-	_, fault := plan.Apply(nil, change(plan.Source, "c >7,a,1,0"))
+	_, fault := plan.Apply(nil, change(plan.Source, "c >7,a,1,0"), new(table.Rows))
 	for _, part := range []string{"APP.OUT, row ID=7, column X, position ", "rule.conf:9:", "zero", "dead-letter"} {
 		if !strings.Contains(fault.Error(), part) {
 			t.Errorf("%q is not in: %v", part, fault)
@@ -92,9 +92,11 @@ func BenchmarkApply(b *testing.B) {
 	plan, err := file.Compile(peopleTable(), people)
 	must(b, err)
 	event, events := change(plan.Source, "u 123456,Ana,Silva,5>123456,Ana,Costa,6"), make([]table.Event, 0, 2)
+	var rows table.Rows
 	b.ReportAllocs()
 	for b.Loop() {
-		if made, _ := plan.Apply(events, event); len(made) != 1 {
+		rows.Reset(0)
+		if made, _ := plan.Apply(events, event, &rows); len(made) != 1 {
 			b.Fatal(describe(made))
 		}
 	}

@@ -190,7 +190,7 @@ func TestOutputInOrderEqualsTheRulesAppliedToTheFinalSource(t *testing.T) {
 			for i, spelled := range history {
 				event := change(plan.Source, spelled)
 				event.Position.Parts[0] = uint64(i)
-				events, _ = plan.Apply(events, event) // as with on_error: dead-letter
+				events, _ = plan.Apply(events, event, new(table.Rows)) // as with on_error: dead-letter
 			}
 			var got, compared, want []string
 			for _, r := range replay(t, plan.Target, events) {

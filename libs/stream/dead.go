@@ -51,22 +51,10 @@ func (p *Pipeline) reject(ctx context.Context, stage Stage, related table.Name, 
 			return err
 		}
 		if p.settings.Tables.For(name).OnError == settings.DeadLetter || slices.Contains(ordered.DeadLetter, event.Position) {
-			return p.bury(ctx, deadLetter{Stage: stage, Fault: fault, Op: event.Op.String(), Before: named(def, event.Before), After: named(def, event.After)})
+			return p.bury(ctx, deadLetter{Stage: stage, Fault: fault, Op: event.Op.String(), Before: def.Texts(event.Before), After: def.Texts(event.After)})
 		}
 	}
 	return fault
-}
-
-func named(def *table.Definition, row table.Row) map[string]*string {
-	texts := make(map[string]*string, len(row))
-	for i, v := range row[:min(len(row), len(def.Columns))] {
-		if v.IsNull() {
-			texts[def.Columns[i].Name] = nil
-		} else if !v.IsAbsent() {
-			texts[def.Columns[i].Name] = new(v.String())
-		}
-	}
-	return texts
 }
 
 func (f *Feed) buryRecord(ctx context.Context, record kafka.Record, fault *table.Fault) error {

@@ -32,7 +32,7 @@ type Batch struct {
 
 type batchMemory struct {
 	events []table.Event
-	rows   avro.Rows
+	rows   table.Rows
 }
 
 var spareMemory = sync.Pool{New: func() any { return new(batchMemory) }}
@@ -178,9 +178,9 @@ func (f *Feed) gather(ctx context.Context, head control.Entry[storedHead]) (*Bat
 
 // takeEvents decodes pending records until the schema changes or the batch has its share of memory.
 func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
-	const valuesInAll, leastValues, mostValues = 256 << 10, 4 << 10, 64 << 10
+	const valuesInAll, leastValues, mostValues = 256 << 10, 4 << 10, 128 << 10
 	room, records := min(max(valuesInAll/max(f.pending.readers, 1), leastValues), mostValues), f.pending.Records
-	rows := new(avro.Rows)
+	rows := new(table.Rows)
 	for batch.records = records[:0]; len(records) > 0 && room > 0; records = records[1:] {
 		var event table.Event
 		err := f.decoder.decode(ctx, records[0], &event, rows)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redoflow/redoflow/libs/avro"
 	"github.com/redoflow/redoflow/libs/kafka"
 	"github.com/redoflow/redoflow/libs/table"
 )
@@ -110,7 +109,7 @@ func (f *Feed) findSnapshot(ctx context.Context, first, end int64) (int64, error
 			continue
 		}
 		var event table.Event
-		if err := f.decoder.decode(ctx, record, &event, new(avro.Rows)); err != nil && !isUnreadable(err) {
+		if err := f.decoder.decode(ctx, record, &event, new(table.Rows)); err != nil && !isUnreadable(err) {
 			return 0, err
 		}
 		if event.Op == table.Truncate {

@@ -114,6 +114,22 @@ func (d *Definition) AppendKey(dst []byte, row Row) []byte {
 	return dst
 }
 
+// Texts returns the canonical text of each value that a row shows, by column. NULL is nil, and so is the result for no row.
+func (d *Definition) Texts(row Row) map[string]*string {
+	if row == nil {
+		return nil
+	}
+	texts := make(map[string]*string, len(row))
+	for i, v := range row[:min(len(row), len(d.Columns))] {
+		if v.IsNull() {
+			texts[d.Columns[i].Name] = nil
+		} else if !v.IsAbsent() {
+			texts[d.Columns[i].Name] = new(v.String())
+		}
+	}
+	return texts
+}
+
 // DescribeKey returns a row's key for a message, such as ID=7, CITY="Porto". It is empty unless the row shows the whole key.
 func (d *Definition) DescribeKey(row Row) string {
 	if row == nil || slices.ContainsFunc(d.Key, func(column int) bool { return row[column].IsAbsent() }) {

@@ -87,6 +87,9 @@ type Type struct {
 // Kind returns the kind of the type's values, NULL apart.
 func (t Type) Kind() Kind { return bases[t.Base].kind }
 
+// IsPadded reports whether the type's values are padded with blanks, and compare as if they were not.
+func (t Type) IsPadded() bool { return t.Base == Char || t.Base == NChar }
+
 // IsLOB reports whether the redo writes the type's values apart from their row.
 func (t Type) IsLOB() bool { return t.Base == Clob || t.Base == NClob || t.Base == Blob }
 

@@ -2,7 +2,11 @@
 // text in which values are written to files and read from snapshots.
 package value
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"strings"
+)
 
 // Kind says how a Value is represented. Several column types share one kind.
 type Kind uint8
@@ -101,3 +105,11 @@ func (v Value) Float() float64 { return math.Float64frombits(uint64(v.num)) }
 
 // IsTrue reports whether v is the condition TRUE.
 func (v Value) IsTrue() bool { return v.kind == KindBool && v.num == 1 }
+
+// RoughOrder is a cheap order, which is the true one for integers of up to 18 digits, dates, and text by its bytes.
+func RoughOrder(a, b *Value) int {
+	if a.num != b.num {
+		return cmp.Compare(a.num, b.num)
+	}
+	return strings.Compare(a.text, b.text)
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
 )
 
 // none stands for no row in a chain.
@@ -17,6 +18,7 @@ type chains struct {
 	previous, next []int32
 	// slots is an open hash table of the latest row of each key. A map would need a string for every key.
 	slots []int32
+	order []int32
 }
 
 var chainSeed = maphash.MakeSeed()
@@ -40,6 +42,25 @@ func (c *chains) link(places []int) {
 		}
 		c.slots[slot] = int32(i)
 	}
+}
+
+// inKeyOrder lists the chosen rows, sorted well enough that MySQL visits each page of the key once.
+func (c *chains) inKeyOrder(places []int, chosen func(i int) bool) []int32 {
+	c.order = c.order[:0]
+	for i := range c.rows {
+		if chosen(i) {
+			c.order = append(c.order, int32(i))
+		}
+	}
+	slices.SortFunc(c.order, func(a, b int32) int {
+		for _, place := range places {
+			if order := value.RoughOrder(&c.rows[a][place], &c.rows[b][place]); order != 0 {
+				return order
+			}
+		}
+		return 0
+	})
+	return c.order
 }
 
 func agree(a, b table.Row, places []int) bool {

@@ -51,10 +51,8 @@ func (l *loader) loadKeyed(events []table.Event, secondUnique bool) error {
 	}
 	written := func(i int) bool { return l.next[i] == none && events[i].Op != table.Delete }
 	l.beginUpserts(secondUnique, written)
-	for i := range events {
-		if written(i) {
-			l.addRow(events[i].After, nil)
-		}
+	for _, i := range l.inKeyOrder(l.layout.Definition.Key, written) {
+		l.addRow(events[i].After, nil)
 	}
 	return l.flush()
 }

@@ -52,6 +52,7 @@ func pair(a, b int64) table.Row { return table.Row{value.Int(a), value.Int(b)} }
 
 func TestFoldingWritesOnlyTheOutcome(t *testing.T) {
 	events := []table.Event{
+		{Op: table.Insert, After: pair(10, 1)},
 		{Op: table.Insert, After: pair(1, 1)},
 		{Op: table.Insert, After: pair(1, 1)},
 		{Op: table.Update, Before: pair(1, 1), After: pair(1, 2)},
@@ -62,8 +63,8 @@ func TestFoldingWritesOnlyTheOutcome(t *testing.T) {
 		key  []int
 		want []string
 	}{
-		{[]int{0}, []string{"DELETE FROM `O`.`T` WHERE `A` IN (2)", "REPLACE INTO `O`.`T` (`A`, `B`) VALUES (1,3)"}},
-		{nil, []string{"DELETE FROM `O`.`T` WHERE `A`<=>2 AND `B`<=>1 LIMIT 1", "INSERT INTO `O`.`T` (`A`, `B`) VALUES (1,1),(1,3)"}},
+		{[]int{0}, []string{"DELETE FROM `O`.`T` WHERE `A` IN (2)", "REPLACE INTO `O`.`T` (`A`, `B`) VALUES (1,3),(10,1)"}},
+		{nil, []string{"DELETE FROM `O`.`T` WHERE `A`<=>2 AND `B`<=>1 LIMIT 1", "INSERT INTO `O`.`T` (`A`, `B`) VALUES (10,1),(1,1),(1,3)"}},
 	} {
 		if got := statementsFor(t, writerFor(t, c.key, "NUMBER(9)", "NUMBER(9)"), events); !slices.Equal(got, c.want) {
 			t.Errorf("key %v: got %q, want %q", c.key, got, c.want)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/redoflow/redoflow/libs/observe"
 	"github.com/redoflow/redoflow/libs/rules"
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/table"
@@ -60,7 +61,7 @@ func (r *Report) Write(w io.Writer) {
 			}
 			lines = append(lines, line)
 		}
-		writeAligned(w, lines)
+		observe.WriteAligned(w, "  ", lines)
 		fmt.Fprintf(w, "  key: %s\n\n", describeKey(target))
 	}
 	for _, warning := range r.Warnings {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"github.com/redoflow/redoflow/libs/observe"
 	"github.com/redoflow/redoflow/libs/table"
 )
 
@@ -47,23 +48,6 @@ func (s *sheet) addRemark(remark string) {
 
 func (s *sheet) write(w io.Writer, title string) {
 	fmt.Fprintln(w, title)
-	writeAligned(w, s.lines)
+	observe.WriteAligned(w, "  ", s.lines)
 	fmt.Fprintln(w)
-}
-
-// writeAligned pads by display width, which text/tabwriter gets wrong for Chinese. A line's last cell widens no column.
-func writeAligned(w io.Writer, lines [][]string) {
-	widths := map[int]int{}
-	for _, line := range lines {
-		for i, cell := range line[:len(line)-1] {
-			widths[i] = max(widths[i], runewidth.StringWidth(cell))
-		}
-	}
-	for _, line := range lines {
-		var text strings.Builder
-		for i, cell := range line {
-			text.WriteString("  " + runewidth.FillRight(cell, widths[i]))
-		}
-		fmt.Fprintln(w, strings.TrimRight(text.String(), " "))
-	}
 }

@@ -87,6 +87,9 @@ type Step struct {
 // MayPassKeys reports whether one of the step's rows may take a key that another gives up.
 func (s *Step) MayPassKeys() bool { return s.rows > max(1, s.inserts, s.deletes) }
 
+// images returns how many rows the step's changes hold at most.
+func (s *Step) images() int { return 2*s.rows - s.inserts - s.deletes }
+
 // entry is what is kept of a row until its commit.
 type entry struct {
 	sql       string

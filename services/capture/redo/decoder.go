@@ -69,6 +69,8 @@ func (d *Decoder) Each(step *Step, visit func(*Change) error) (err error) {
 		}
 	}
 	f := d.newFolder(func(s *statement) error { return d.deliver(s, visit) })
+	const mostValues = 4096
+	d.parser.rows.Reset(min(step.images()*len(d.parser.layout.blank), mostValues))
 	skipping := false
 	err = step.each(func(ordinal uint64, e *entry) error {
 		if undone := step.undone; undone != nil {
@@ -91,6 +93,7 @@ func (d *Decoder) Each(step *Step, visit func(*Change) error) (err error) {
 	}
 	// An idle table must not hold on to its last rows.
 	d.newFolder(nil).start(&noEntry)
+	d.parser.rows = table.Rows{}
 	return err
 }
 

@@ -32,6 +32,7 @@ type parser struct {
 	replaced func(table.Name)
 	entry    *entry
 	scratch  []byte
+	rows     table.Rows
 	// set lists the places that the last UPDATE assigned.
 	set []int
 	// highestRaw is the highest n of a "COL n" in the statement. rawSeen holds them all, where the layout is in doubt.
@@ -52,19 +53,15 @@ func (p *parser) start(e *entry) {
 // statement reads an INSERT, UPDATE or DELETE into change.
 func (p *parser) statement(e *entry, change *Change) error {
 	p.start(e)
-	blank := p.layout.blank
 	switch e.operation {
 	case Insert:
-		change.Op, change.After = table.Insert, slices.Clone(blank)
+		change.Op, change.After = table.Insert, p.blankRow()
 		p.insert(change.After)
 	case Delete:
-		change.Op, change.Before = table.Delete, slices.Clone(blank)
+		change.Op, change.Before = table.Delete, p.blankRow()
 		p.delete(change.Before)
 	default:
-		width := len(blank)
-		both := make(table.Row, 2*width)
-		copy(both, blank)
-		change.Op, change.Before, change.After = table.Update, both[:width:width], both[width:]
+		change.Op, change.Before, change.After = table.Update, p.blankRow(), p.blankRow()
 		p.update(change)
 	}
 	p.finish()
@@ -73,6 +70,16 @@ func (p *parser) statement(e *entry, change *Change) error {
 		return p.checkKey(change.Before)
 	}
 	return p.err
+}
+
+// blankRow gives a row that may hold LOBs memory of its own, as rows that share theirs keep each other's values alive.
+func (p *parser) blankRow() table.Row {
+	if p.layout.hasLOB {
+		return slices.Clone(p.layout.blank)
+	}
+	row := p.rows.Next(len(p.layout.blank))
+	copy(row, p.layout.blank)
+	return row
 }
 
 func (p *parser) insert(row table.Row) {
@@ -122,7 +129,6 @@ func (p *parser) update(change *Change) {
 		p.tableName()
 		p.expectWord("set")
 	}
-	copy(change.After, p.layout.blank)
 	for place, more := hidden, true; more; more = p.accept(',') {
 		place = p.column(place)
 		if !p.skip(" = ") {

@@ -138,9 +138,6 @@ func ParseAddress(thread uint32, rsID string, ssn uint64) (Address, error) {
 	return Address{thread, uint32(sequence), uint32(block), uint16(offset), ssn}, nil
 }
 
-// RSID returns the address as RS_ID shows it, less the spaces around it.
-func (a Address) RSID() string { return fmt.Sprintf("0x%06x.%08x.%04x", a.Sequence, a.Block, a.Offset) }
-
 // Compare orders addresses by thread, and within a thread as the redo was written.
 func (a Address) Compare(other Address) int {
 	return cmp.Or(cmp.Compare(a.Thread, other.Thread), cmp.Compare(a.Sequence, other.Sequence),

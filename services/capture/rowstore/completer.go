@@ -181,14 +181,10 @@ func (c *Completer) Reread(ctx context.Context, def *table.Definition, like tabl
 func (c *Completer) Commit(ctx context.Context, name table.Name, reached stream.Progress) error {
 	f := c.lock(name)
 	defer f.mu.Unlock()
-	var done, rest []Run
+	var done []Run
 	for _, run := range f.pending {
-		count := sort.Search(len(run.Events), func(i int) bool { return run.Events[i].Position.After(reached.Position) })
-		if count > 0 {
+		if count := sort.Search(len(run.Events), func(i int) bool { return run.Events[i].Position.After(reached.Position) }); count > 0 {
 			done = append(done, Run{run.Def, run.Events[:count]})
-		}
-		if count < len(run.Events) {
-			rest = append(rest, Run{run.Def, slices.Clone(run.Events[count:])})
 		}
 	}
 	var err error
@@ -197,7 +193,12 @@ func (c *Completer) Commit(ctx context.Context, name table.Name, reached stream.
 			err = f.stored.Apply(ctx, reached, done...)
 		}
 	}
-	if f.reached, f.pending, f.latest = reached, rest, nil; err != nil {
+	// A busy table keeps the memory of its run, and an idle one none.
+	for i, run := range done {
+		f.pending[i].Events = slices.Delete(f.pending[i].Events, 0, len(run.Events))
+	}
+	f.pending = slices.DeleteFunc(f.pending, func(run Run) bool { return len(run.Events) == 0 })
+	if f.reached, f.latest = reached, nil; err != nil {
 		f.stored = nil
 	}
 	return err

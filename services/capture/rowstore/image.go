@@ -24,7 +24,7 @@ func KeyOf(def *table.Definition, row table.Row) Key {
 	var key []byte
 	for _, place := range def.Key {
 		text := textOf(row[place])
-		if isPadded(def.Columns[place].Type) {
+		if def.Columns[place].Type.IsPadded() {
 			text = strings.TrimRight(text, " ") // Widening the column pads its values.
 		}
 		key = append(binary.AppendUvarint(key, uint64(len(text))), text...)
@@ -44,12 +44,10 @@ func keyedBy(def *table.Definition) string {
 	text := fmt.Sprintf("%d:", def.Generation)
 	for _, place := range def.Key {
 		column := def.Columns[place]
-		text += fmt.Sprintf(" %d/%t", column.ID, isPadded(column.Type))
+		text += fmt.Sprintf(" %d/%t", column.ID, column.Type.IsPadded())
 	}
 	return text
 }
-
-func isPadded(t value.Type) bool { return t.Base == value.Char || t.Base == value.NChar }
 
 func textOf(v value.Value) string {
 	if v.Kind() == value.KindBytes {
@@ -141,7 +139,7 @@ func restore(def *table.Definition, t value.Type, kind value.Kind, text string) 
 
 // pad gives a CHAR value the blanks that Oracle adds when its column is widened.
 func pad(def *table.Definition, t value.Type, v value.Value) value.Value {
-	if !isPadded(t) || v.Kind() != value.KindText {
+	if !t.IsPadded() || v.Kind() != value.KindText {
 		return v
 	}
 	text := v.Content()
