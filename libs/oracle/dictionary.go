@@ -79,9 +79,9 @@ type Column struct {
 
 // Index is an index or a constraint.
 type Index struct {
-	Name            string
-	Primary, Unique bool
-	Columns         []string
+	Name                        string
+	Primary, Unique, Deferrable bool
+	Columns                     []string
 }
 
 // Describe reads a table's entry in the dictionary.
@@ -168,9 +168,10 @@ func readType(r *record) value.Type {
 }
 
 func readIndexColumn(indexes []Index, r *record) []Index {
-	name, kind := r.text(), r.text()
+	name := r.text()
+	kind, deferrable := strings.CutSuffix(r.text(), " DEFERRABLE")
 	if len(indexes) == 0 || indexes[len(indexes)-1].Name != name {
-		indexes = append(indexes, Index{Name: name, Primary: kind == "P", Unique: kind != "NONUNIQUE"})
+		indexes = append(indexes, Index{Name: name, Primary: kind == "P", Unique: kind != "NONUNIQUE", Deferrable: deferrable})
 	}
 	last := &indexes[len(indexes)-1]
 	last.Columns = append(last.Columns, r.text())

@@ -185,6 +185,11 @@ func (t *Table) chooseKey(def *table.Definition) {
 	}
 }
 
+// DefersUniqueness reports whether rows may share a key from one statement to the next, until the commit.
+func (t *Table) DefersUniqueness() bool {
+	return slices.ContainsFunc(t.Constraints, func(c Constraint) bool { return c.Deferrable && (c.Kind == PrimaryKey || c.Kind == Unique) })
+}
+
 // listIndexes lists each run of columns once, and never the key's.
 func (t *Table) listIndexes(def *table.Definition) {
 	add := func(index table.Index) {

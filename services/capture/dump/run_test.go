@@ -165,6 +165,14 @@ func TestCollidingKeysGiveTheNetEffectWithDeletesFirst(t *testing.T) {
 		want(tableT, "d 1 a>; d 2 a>; c >2 a; c >3 a; u 9 y>9 z; d 3 a>; c >4 a; d 4 a>; c >5 a")
 }
 
+// Row 5 may have stood beside an older row with its key, which its delete must not remove.
+func TestARowThatComesAndGoesUnderADeferredKeyIsLeftOut(t *testing.T) {
+	h := new(history).insert("T", 5, 5, "twin").insert("T", 6, 6, "stays").delete(5, 5, "twin").commit()
+	newCapture(t, "schema.sql", schema, "redo.csv", h.csv()).run().want(tableT, "c >5 twin; c >6 stays; d 5 twin>")
+	deferred := strings.Replace(schema, "PRIMARY KEY", "PRIMARY KEY DEFERRABLE INITIALLY DEFERRED", 1)
+	newCapture(t, "schema.sql", deferred, "redo.csv", h.csv()).run().want(tableT, "c >6 stays")
+}
+
 func TestCollidingKeysWithoutROWIDsStop(t *testing.T) {
 	h := new(history).update(1, 1, "a", 2, "a").with("ROW_ID", "").update(2, 2, "b", 3, "b").with("ROW_ID", "").commit()
 	newCapture(t, "schema.sql", schema, "redo.csv", h.csv()).run(tableT).wantFault(tableT, "lacks the ROWIDs")

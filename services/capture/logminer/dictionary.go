@@ -139,7 +139,7 @@ func addConstraints(shape *ddl.Table, found *oracle.Table, ids map[string]int) {
 		if c.Primary {
 			kind = ddl.PrimaryKey
 		}
-		shape.Constraints = append(shape.Constraints, ddl.Constraint{Name: c.Name, Kind: kind, Columns: idsOf(c.Columns)})
+		shape.Constraints = append(shape.Constraints, ddl.Constraint{Name: c.Name, Kind: kind, Columns: idsOf(c.Columns), Deferrable: c.Deferrable})
 	}
 	for _, key := range found.ForeignKeys {
 		shape.Constraints = append(shape.Constraints, ddl.Constraint{

@@ -20,7 +20,8 @@ var errFound = errors.New("found")
 
 // keysCollide reports whether two rows have one key for a moment, as in UPDATE t SET id = id + 1.
 // Events in the order of the redo would then overwrite one row with the other.
-func keysCollide(def *table.Definition, each changes, space spill.Space) (bool, error) {
+// Under a deferred constraint, a row that comes and goes may have shared its key with one that the redo never shows.
+func keysCollide(def *table.Definition, deferred bool, each changes, space spill.Space) (bool, error) {
 	// Only a key that is newly taken can be held twice, and then its other holder must go later.
 	var taken keySketch
 	err := each(func(change *redo.Change) error {
@@ -44,7 +45,7 @@ func keysCollide(def *table.Definition, each changes, space spill.Space) (bool, 
 	if err := listKeyUses(def, each, uses); err != nil {
 		return false, err
 	}
-	if err = uses.Each(new(keyHolder).follow); errors.Is(err, errFound) {
+	if err = uses.Each((&keyHolder{deferred: deferred}).follow); errors.Is(err, errFound) {
 		return true, nil
 	}
 	return false, err
@@ -112,8 +113,10 @@ func fingerprint(def *table.Definition, row table.Row, scratch *[]byte) uint64 {
 
 // keyHolder follows the uses of one key after another.
 type keyHolder struct {
-	key         string
-	held        bool
+	deferred bool
+	key      string
+	// taken says that the key's first use took it, so that nothing shows that it was free.
+	held, taken bool
 	rowID       string
 	fingerprint uint64
 }
@@ -126,10 +129,10 @@ func (h *keyHolder) follow(record string) error {
 		if rowID == "" || h.rowID == "" {
 			isOther = image != h.fingerprint && image != 0 && h.fingerprint != 0
 		}
-		if use == takes || isOther {
+		if use == takes || isOther || h.deferred && h.taken {
 			return errFound
 		}
 	}
-	*h = keyHolder{key, use == takes, rowID, image}
+	h.key, h.held, h.taken, h.rowID, h.fingerprint = key, use == takes, use == takes && key != h.key, rowID, image
 	return nil
 }

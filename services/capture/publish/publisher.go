@@ -45,6 +45,8 @@ type outlet struct {
 	writer  *stream.Writer
 	def     *table.Definition
 	decoder *redo.Decoder
+	// deferred says that rows may share a key until their commit.
+	deferred bool
 	// resumed is the topic's last position when it was opened.
 	resumed table.Position
 	// next is the position of the next change, if it belongs to the same commit as the last.
@@ -129,7 +131,8 @@ func (p *Publisher) define(o *outlet) *table.Fault {
 	if err != nil {
 		return &table.Fault{Table: o.Name, Cause: err.Error()}
 	}
-	if o.decoder = decoder; !def.Equal(o.def) {
+	o.decoder, o.deferred = decoder, p.catalog.Table(o.Name).DefersUniqueness()
+	if !def.Equal(o.def) {
 		o.def = def
 	}
 	return nil

@@ -26,7 +26,7 @@ func (p *Publisher) publishRows(ctx context.Context, o *outlet, step *redo.Step)
 			}
 			each = p.eachRemembered
 		}
-		collide, err := keysCollide(o.def, each, Scratch(p.target.Settings))
+		collide, err := keysCollide(o.def, o.deferred, each, Scratch(p.target.Settings))
 		if err != nil {
 			return err
 		}
