@@ -44,12 +44,7 @@ func openTopics(site *rig.Site, tables int) (topics []*topic) {
 		writer, err := pipeline.OpenOutWriter(site.Context(), w.name, stream.Origin{Source: "bench"})
 		site.Check(err)
 		def := w.catalog(site).Definition(w.name)
-		site.Eventually(func() string { // Apicurio fails one of two registrations that meet, and the services try again too.
-			if err := writer.Mark(site.Context(), def, stream.Watermark{Cut: table.InstantOf(epoch)}); err != nil {
-				return err.Error()
-			}
-			return ""
-		})
+		site.Check(writer.Mark(site.Context(), def, stream.Watermark{Cut: table.InstantOf(epoch)}))
 		topics = append(topics, &topic{workload: w, site: site, def: def, writer: writer})
 	}
 	site.Check(pipeline.SealOut(site.Context()))

@@ -48,7 +48,7 @@ func privateServers(t *testing.T) *servers {
 	return &servers{brokers: kafka.Addrs(), registry: startRegistry(t), dsn: mysql.DSN, program: program, kafka: kafka, mysql: mysql}
 }
 
-// startRegistry serves franz-go's fake. Apicurio's embedded database locks up for minutes when pipelines start together.
+// startRegistry serves franz-go's fake. It spares the campaign one more JVM.
 func startRegistry(t *testing.T) (url string) {
 	registry := srfake.New()
 	t.Cleanup(registry.Close)

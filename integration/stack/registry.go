@@ -36,7 +36,9 @@ func StartRegistry(dir string) (*RegistryServer, error) {
 	server.Log, server.ready = filepath.Join(dir, "server.log"), server.ping
 	server.argv = slices.Concat([]string{java}, smallJVM, []string{
 		"-Dquarkus.http.host=" + host, "-Dquarkus.http.port=" + port,
-		"-Dquarkus.datasource.jdbc.url=jdbc:h2:file:" + filepath.Join(dir, "schemas") + ";WRITE_DELAY=0;DEFAULT_LOCK_TIMEOUT=10000;LOCK_TIMEOUT=10000",
+		"-Dquarkus.datasource.jdbc.url=jdbc:h2:file:" + filepath.Join(dir, "schemas") + ";WRITE_DELAY=0",
+		// The embedded database locks up for minutes if two registrations meet.
+		"-Dquarkus.thread-pool.max-threads=1",
 		"-jar", jar,
 	})
 	if err := server.Restart(); err != nil {
