@@ -129,7 +129,8 @@ func (db *DB) Inspect(ctx context.Context) (Server, error) {
 		db.SetMaxIdleConns(0)
 		db.SetMaxIdleConns(db.size)
 	}
-	if db.hasCertificate && errors.Is(err, driver.ErrInvalidConn) {
+	// The driver reports a hang-up in several ways, by whether it was reading or writing.
+	if db.hasCertificate && err != nil && Code(err) == 0 && Classify(err) == Outage && !isUnreachable(err) {
 		err = fmt.Errorf("%w; a server that does not trust tls.cert hangs up like this", err)
 	}
 	return s, db.Explain(err)

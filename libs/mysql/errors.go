@@ -80,6 +80,11 @@ func LacksPrivilege(err error) bool { return slices.Contains(privilegeCodes, Cod
 // IsTooLarge reports whether err refuses a statement for being longer than max_allowed_packet.
 func IsTooLarge(err error) bool { return Code(err) == 1153 || errors.Is(err, driver.ErrPktTooLarge) }
 
+func isUnreachable(err error) bool {
+	network, ok := errors.AsType[*net.OpError](err)
+	return ok && network.Op == "dial"
+}
+
 func isTLSRefusal(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	alert, _ := errors.AsType[*net.OpError](err)
@@ -95,7 +100,7 @@ func (db *DB) Explain(err error) error {
 	err = fmt.Errorf("MySQL at %s: %w", db.address, err)
 	switch Classify(err) {
 	case Outage:
-		if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
+		if isUnreachable(err) {
 			return fmt.Errorf("%w; check that it runs, and the address in %s", err, db.setting)
 		}
 		return err
