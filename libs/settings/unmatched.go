@@ -10,6 +10,7 @@ import (
 
 // Unmatched returns a warning for each per-table section that applies to none of the pipeline's tables. Such a section
 // may wait for a table that is yet to be created, but a misspelt one would let an excluded column through unnoticed.
+// The sections of source.query are left to that source's own inspection.
 func (s *Settings) Unmatched(sources, targets []table.Name) (warnings []string) {
 	check := func(setting, text, kind string, names []table.Name) {
 		pattern, err := table.ParsePattern(text)
@@ -28,11 +29,6 @@ func (s *Settings) Unmatched(sources, targets []table.Name) (warnings []string) 
 			check("tables", text, source, sources)
 		} else {
 			check("tables", text, "table", slices.Concat(sources, targets))
-		}
-	}
-	if s.Source.Query != nil {
-		for _, text := range slices.Sorted(maps.Keys(s.Source.Query.Tables)) {
-			check("source.query.tables", text, source, sources)
 		}
 	}
 	if s.Mirror != nil {
