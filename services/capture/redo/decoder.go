@@ -69,8 +69,7 @@ func (d *Decoder) Each(step *Step, visit func(*Change) error) (err error) {
 		}
 	}
 	f := d.newFolder(func(s *statement) error { return d.deliver(s, visit) })
-	const mostValues = 4096
-	d.parser.rows.Reset(min(step.images()*len(d.parser.layout.blank), mostValues))
+	d.parser.reserveRows(step.images())
 	skipping := false
 	err = step.each(func(ordinal uint64, e *entry) error {
 		if undone := step.undone; undone != nil {

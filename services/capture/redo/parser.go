@@ -72,6 +72,14 @@ func (p *parser) statement(e *entry, change *Change) error {
 	return p.err
 }
 
+// reserveRows makes room for the rows that blankRow will take from shared memory.
+func (p *parser) reserveRows(count int) {
+	const mostValues = 4096
+	if !p.layout.hasLOB {
+		p.rows.Reset(min(count*len(p.layout.blank), mostValues))
+	}
+}
+
 // blankRow gives a row that may hold LOBs memory of its own, as rows that share theirs keep each other's values alive.
 func (p *parser) blankRow() table.Row {
 	if p.layout.hasLOB {
