@@ -23,8 +23,7 @@ const (
 	heartbeatInterval = 250 * time.Millisecond
 )
 
-// ErrNotAlone is permanent.
-var ErrNotAlone = retry.Permanent(errors.New("another process is running this pipeline, and a run that ends cannot share its tables; wait for the other, or stop it"))
+var errNotAlone = retry.Permanent(errors.New("another process is running this pipeline, and a run that ends cannot share its tables; wait for the other, or stop it"))
 
 // Work is what a group's members share.
 type Work struct {
@@ -32,7 +31,7 @@ type Work struct {
 	Units func() []string
 	// Run works on a unit until its ctx ends.
 	Run func(ctx context.Context, unit string)
-	// Alone makes Share return ErrNotAlone if a live member was in the group first.
+	// Alone makes Share fail for good if a live member was in the group first.
 	Alone bool
 }
 
@@ -99,7 +98,7 @@ func (m *member) joinAndStay(ctx context.Context) error {
 		return err
 	}
 	if m.work.Alone && joined.LeaderID != m.id {
-		return ErrNotAlone // A leader that has just handed out the shares is alive.
+		return errNotAlone // A leader that has just handed out the shares is alive.
 	}
 	// Before renew, which forgets the units of a lease that has run out: those given to nobody still need the next round.
 	released := m.keepOnly(assigned)
