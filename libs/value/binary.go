@@ -8,11 +8,11 @@ import (
 // AppendBinary appends a self-delimiting form of v that is equal for equal values only.
 // It suits map keys and scratch files. It may change between releases, so it is never stored.
 func (v Value) AppendBinary(dst []byte) []byte {
-	dst = append(dst, byte(v.kind))
-	if v.kind <= KindAbsent {
+	dst = append(dst, byte(v.Kind()))
+	if v.Kind() <= KindAbsent {
 		return dst
 	}
-	dst = binary.AppendVarint(binary.AppendVarint(dst, v.num), int64(v.extra)<<16|int64(uint16(v.zone)))
+	dst = binary.AppendVarint(binary.AppendVarint(dst, v.num), int64(v.tag>>16))
 	return append(binary.AppendVarint(dst, int64(len(v.text))), v.text...)
 }
 
@@ -23,7 +23,7 @@ func ReadBinary(s string) (v Value, rest string, err error) {
 	if s == "" {
 		return v, s, errTruncated
 	}
-	if v.kind, s = Kind(s[0]), s[1:]; v.kind <= KindAbsent {
+	if v.tag, s = tag(s[0]), s[1:]; v.Kind() <= KindAbsent {
 		return v, s, nil
 	}
 	var numbers [3]int64
@@ -37,6 +37,6 @@ func ReadBinary(s string) (v Value, rest string, err error) {
 	if uint64(numbers[2]) > uint64(len(s)) {
 		return Value{}, s, errTruncated
 	}
-	v.num, v.extra, v.zone, v.text = numbers[0], int32(numbers[1]>>16), int16(numbers[1]), s[:numbers[2]]
+	v.num, v.tag, v.text = numbers[0], v.tag|tag(numbers[1]<<16), s[:numbers[2]]
 	return v, s[numbers[2]:], nil
 }

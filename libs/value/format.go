@@ -7,7 +7,7 @@ import (
 
 // String returns the canonical text, which is empty for NULL.
 func (v Value) String() string {
-	if v.kind == KindText {
+	if v.Kind() == KindText {
 		return v.text
 	}
 	return string(v.AppendText(nil))
@@ -15,12 +15,12 @@ func (v Value) String() string {
 
 // AppendText appends the canonical text to dst.
 func (v Value) AppendText(dst []byte) []byte {
-	switch v.kind {
+	switch v.Kind() {
 	case KindNumber:
 		if v.text != "" {
 			return append(dst, v.text...)
 		}
-		return appendDecimal(dst, v.num, int(v.extra))
+		return appendDecimal(dst, v.num, v.tag.extra())
 	case KindFloat32:
 		return appendFloat(dst, v.Float(), 32)
 	case KindFloat64:
@@ -36,7 +36,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	case KindTime:
 		return v.Civil().appendText(dst)
 	case KindZonedTime:
-		dst, minutes := appendSign(append(v.Civil().appendText(dst), ' '), int64(v.zone))
+		dst, minutes := appendSign(append(v.Civil().appendText(dst), ' '), int64(v.tag.zone()))
 		return appendPair(append(appendPair(dst, int(minutes/60)), ':'), int(minutes%60))
 	case KindYearMonth:
 		dst, months := appendSign(dst, v.num)

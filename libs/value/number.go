@@ -29,9 +29,9 @@ func Decimal(coefficient int64, scale int) Value {
 		scale--
 	}
 	if coefficient <= -compactLimit || coefficient >= compactLimit {
-		return Value{kind: KindNumber, text: string(appendDecimal(nil, coefficient, scale)), extra: int32(scale)}
+		return Value{tag: tagOf(KindNumber, int64(scale)), text: string(appendDecimal(nil, coefficient, scale))}
 	}
-	return Value{kind: KindNumber, num: coefficient, extra: int32(scale)}
+	return Value{tag: tagOf(KindNumber, int64(scale)), num: coefficient}
 }
 
 // ParseNumber reads a decimal exactly: an optional sign, digits with an optional point, and an optional exponent.
@@ -87,7 +87,7 @@ func FromDecimal(d *apd.Decimal) (Value, error) {
 	}
 	scale := max(-exponent, 0)
 	if digits+max(exponent, 0) > compactDigits {
-		return Value{kind: KindNumber, text: reduced.Text('f'), extra: int32(scale)}, nil
+		return Value{tag: tagOf(KindNumber, int64(scale)), text: reduced.Text('f')}, nil
 	}
 	coefficient := reduced.Coeff.Int64()
 	for range exponent {
@@ -102,13 +102,13 @@ func FromDecimal(d *apd.Decimal) (Value, error) {
 // Compact returns a NUMBER as coefficient / 10^scale, with the smallest scale that is
 // not negative. It reports false when the coefficient has more than 18 digits.
 func (v Value) Compact() (coefficient int64, scale int, ok bool) {
-	return v.num, int(v.extra), v.text == ""
+	return v.num, v.tag.extra(), v.text == ""
 }
 
 // SetDecimal stores a NUMBER in d, and returns d.
 func (v Value) SetDecimal(d *apd.Decimal) *apd.Decimal {
 	if v.text == "" {
-		return d.SetFinite(v.num, -v.extra)
+		return d.SetFinite(v.num, int32(-v.tag.extra()))
 	}
 	_, _, _ = d.SetString(v.text) // Canonical text always parses.
 	return d
@@ -116,7 +116,7 @@ func (v Value) SetDecimal(d *apd.Decimal) *apd.Decimal {
 
 // Digits counts a NUMBER's digits before and after the point, less leading and trailing zeros: 0.05 has 0 and 2.
 func (v Value) Digits() (integer, fraction int) {
-	fraction = int(v.extra)
+	fraction = v.tag.extra()
 	if v.text != "" {
 		whole, _, _ := strings.Cut(strings.TrimLeft(v.text, "-0"), ".")
 		return len(whole), fraction

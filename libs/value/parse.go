@@ -61,7 +61,7 @@ func parseFloat(kind Kind, s string) (Value, error) {
 	if err != nil || strings.ContainsAny(s, "xX_") {
 		return Value{}, fmt.Errorf("%s is not a %d-bit floating-point number", Quote(s), bits)
 	}
-	return Value{kind: kind, num: floatBits(f)}, nil
+	return Value{tag: tag(kind), num: floatBits(f)}, nil
 }
 
 func parseTime(kind Kind, s string) (Value, error) {

@@ -58,27 +58,27 @@ func DaysIn(year, month int) int {
 // Time returns a DATE or TIMESTAMP. The caller vouches that c is valid.
 func Time(c Civil) Value {
 	packed := int64(c.Year)<<26 | int64(c.Month<<22|c.Day<<17|c.Hour<<12|c.Minute<<6|c.Second)
-	return Value{kind: KindTime, num: packed, extra: int32(c.Nano)}
+	return Value{tag: tagOf(KindTime, int64(c.Nano)), num: packed}
 }
 
 // ZonedTime returns a TIMESTAMP WITH TIME ZONE that shows c at the given minutes east of UTC.
 func ZonedTime(c Civil, offsetMinutes int) Value {
 	v := Time(c)
-	v.kind, v.zone = KindZonedTime, int16(offsetMinutes)
+	v.tag = tagOf(KindZonedTime, int64(c.Nano)).withZone(offsetMinutes)
 	return v
 }
 
 // Civil returns the wall clock of a KindTime or KindZonedTime value.
 func (v Value) Civil() Civil {
 	n := v.num
-	return Civil{int(n >> 26), int(n >> 22 & 15), int(n >> 17 & 31), int(n >> 12 & 31), int(n >> 6 & 63), int(n & 63), int(v.extra)}
+	return Civil{int(n >> 26), int(n >> 22 & 15), int(n >> 17 & 31), int(n >> 12 & 31), int(n >> 6 & 63), int(n & 63), v.tag.extra()}
 }
 
 // OffsetMinutes returns how far east of UTC a KindZonedTime value is.
-func (v Value) OffsetMinutes() int { return int(v.zone) }
+func (v Value) OffsetMinutes() int { return v.tag.zone() }
 
 // YearMonth returns an INTERVAL YEAR TO MONTH.
-func YearMonth(months int64) Value { return Value{kind: KindYearMonth, num: months} }
+func YearMonth(months int64) Value { return Value{tag: tag(KindYearMonth), num: months} }
 
 // Months returns the length of a KindYearMonth value.
 func (v Value) Months() int64 { return v.num }
@@ -92,8 +92,8 @@ func DaySecond(seconds, nanos int64) Value {
 	case seconds < 0 && nanos > 0:
 		seconds, nanos = seconds+1, nanos-1e9
 	}
-	return Value{kind: KindDaySecond, num: seconds, extra: int32(nanos)}
+	return Value{tag: tagOf(KindDaySecond, nanos), num: seconds}
 }
 
 // Span returns the length of a KindDaySecond value. Both parts carry its sign.
-func (v Value) Span() (seconds, nanos int64) { return v.num, int64(v.extra) }
+func (v Value) Span() (seconds, nanos int64) { return v.num, int64(v.tag.extra()) }

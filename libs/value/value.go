@@ -34,25 +34,36 @@ const (
 // Every value has a single representation, so == compares values and a Value can
 // be a map key. Empty text and empty bytes are NULL, as in Oracle.
 type Value struct {
-	text  string // text, bytes, or the canonical text of a wide number
-	num   int64  // coefficient, float bits, packed wall clock, months or seconds
-	extra int32  // decimal scale, or nanoseconds
-	zone  int16  // minutes east of UTC
-	kind  Kind
+	text string // text, bytes, or the canonical text of a wide number
+	num  int64  // coefficient, float bits, packed wall clock, months or seconds
+	tag  tag
 }
+
+// tag packs a value's small parts into one word, as Go keeps only a struct of up to four fields in registers.
+type tag int64
+
+func tagOf(kind Kind, extra int64) tag { return tag(extra<<32) | tag(kind) }
+
+// extra is the decimal scale, or the nanoseconds.
+func (t tag) extra() int { return int(t >> 32) }
+
+// zone is in minutes east of UTC.
+func (t tag) zone() int { return int(int16(t >> 16)) }
+
+func (t tag) withZone(minutes int) tag { return t | tag(uint16(minutes))<<16 }
 
 // Null returns SQL's NULL.
 func Null() Value { return Value{} }
 
 // Absent returns the marker of an unrevealed column.
-func Absent() Value { return Value{kind: KindAbsent} }
+func Absent() Value { return Value{tag: tag(KindAbsent)} }
 
 // Text returns a text value. The caller vouches that s is valid UTF-8.
 func Text(s string) Value {
 	if s == "" {
 		return Value{}
 	}
-	return Value{kind: KindText, text: s}
+	return Value{tag: tag(KindText), text: s}
 }
 
 // Bytes returns a RAW or BLOB value whose content is the bytes of s.
@@ -60,14 +71,14 @@ func Bytes(s string) Value {
 	if s == "" {
 		return Value{}
 	}
-	return Value{kind: KindBytes, text: s}
+	return Value{tag: tag(KindBytes), text: s}
 }
 
 // Float32 returns a BINARY_FLOAT.
-func Float32(f float32) Value { return Value{kind: KindFloat32, num: floatBits(float64(f))} }
+func Float32(f float32) Value { return Value{tag: tag(KindFloat32), num: floatBits(float64(f))} }
 
 // Float64 returns a BINARY_DOUBLE.
-func Float64(f float64) Value { return Value{kind: KindFloat64, num: floatBits(f)} }
+func Float64(f float64) Value { return Value{tag: tag(KindFloat64), num: floatBits(f)} }
 
 // floatBits gives all NaNs one pattern and drops the sign of zero, as Oracle does when it stores them.
 func floatBits(f float64) int64 {
@@ -83,19 +94,19 @@ func floatBits(f float64) int64 {
 // Bool returns the value of a condition.
 func Bool(b bool) Value {
 	if b {
-		return Value{kind: KindBool, num: 1}
+		return Value{tag: tag(KindBool), num: 1}
 	}
-	return Value{kind: KindBool}
+	return Value{tag: tag(KindBool)}
 }
 
 // Kind returns the value's representation.
-func (v Value) Kind() Kind { return v.kind }
+func (v Value) Kind() Kind { return Kind(v.tag) }
 
 // IsNull reports whether v is NULL.
-func (v Value) IsNull() bool { return v.kind == KindNull }
+func (v Value) IsNull() bool { return v.tag == tag(KindNull) }
 
 // IsAbsent reports whether v stands for an unrevealed column.
-func (v Value) IsAbsent() bool { return v.kind == KindAbsent }
+func (v Value) IsAbsent() bool { return v.tag == tag(KindAbsent) }
 
 // Content returns the text of a KindText value or the bytes of a KindBytes value.
 func (v Value) Content() string { return v.text }
@@ -104,7 +115,7 @@ func (v Value) Content() string { return v.text }
 func (v Value) Float() float64 { return math.Float64frombits(uint64(v.num)) }
 
 // IsTrue reports whether v is the condition TRUE.
-func (v Value) IsTrue() bool { return v.kind == KindBool && v.num == 1 }
+func (v Value) IsTrue() bool { return v.Kind() == KindBool && v.num == 1 }
 
 // RoughOrder is a cheap order, which is the true one for integers of up to 18 digits, dates, and text by its bytes.
 func RoughOrder(a, b *Value) int {
