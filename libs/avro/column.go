@@ -151,7 +151,14 @@ func (c *column) append(dst []byte, v value.Value) ([]byte, error) {
 		}
 		return append(dst, 0), nil
 	case asMillis, asMicros:
-		return c.appendEpoch(dst, v.Civil())
+		at, gregorian := v.UTC()
+		if c.form == asMillis && gregorian && at.Nanosecond()%1e6 == 0 {
+			return binary.AppendVarint(dst, at.UnixMilli()), nil
+		}
+		if c.form == asMicros && gregorian && at.Nanosecond()%1e3 == 0 {
+			return binary.AppendVarint(dst, at.UnixMicro()), nil
+		}
+		return dst, errMisfit
 	}
 	var scratch [64]byte
 	text := v.AppendText(scratch[:0])
@@ -159,23 +166,6 @@ func (c *column) append(dst []byte, v value.Value) ([]byte, error) {
 		text = toISO(text)
 	}
 	return append(binary.AppendVarint(dst, int64(len(text))), text...), nil
-}
-
-// unit returns the nanoseconds in one step of a time that is written as a number.
-func (c *column) unit() int64 {
-	if c.form == asMillis {
-		return 1e6
-	}
-	return 1e3
-}
-
-func (c *column) appendEpoch(dst []byte, wall value.Civil) ([]byte, error) {
-	at, unit := wall.In(time.UTC), c.unit()
-	// A Julian leap day such as 1500-02-29 has no number in the Gregorian count.
-	if int64(wall.Nano)%unit != 0 || (wall.Month == 2 && at.Day() != wall.Day) {
-		return dst, errMisfit
-	}
-	return binary.AppendVarint(dst, at.Unix()*(1e9/unit)+int64(wall.Nano)/unit), nil
 }
 
 // toISO respells a time's canonical text as ISO 8601. A time with no zone is in UTC.
@@ -210,11 +200,10 @@ func (c *column) read(in *cursor) value.Value {
 		return value.Float64(math.Float64frombits(in.littleEndian(8)))
 	case asBoolean:
 		return value.Bool(in.littleEndian(1) != 0)
-	case asMillis, asMicros:
-		n, perSecond := in.long(), 1e9/c.unit()
-		wall := value.CivilOf(time.Unix(n/perSecond, n%perSecond*c.unit()).UTC())
-		in.require(wall.Validate() == nil)
-		return value.Time(wall)
+	case asMillis:
+		return wallClock(in, time.UnixMilli(in.long()))
+	case asMicros:
+		return wallClock(in, time.UnixMicro(in.long()))
 	}
 	text := in.text()
 	if c.form == asZonedText && c.kind == value.KindTime {
@@ -223,4 +212,10 @@ func (c *column) read(in *cursor) value.Value {
 	parsed, err := value.Parse(c.kind, text)
 	in.require(err == nil)
 	return parsed
+}
+
+func wallClock(in *cursor, at time.Time) value.Value {
+	v, valid := value.TimeOf(at.UTC())
+	in.require(valid)
+	return v
 }

@@ -90,7 +90,9 @@ func (c *Codec) misfit(event *table.Event, row table.Row, place int, why error) 
 // The event's texts point into data, which must never change again.
 func (c *Codec) ReadValue(data []byte, event *table.Event, rows *table.Rows) error {
 	in := cursor{data: unsafe.String(unsafe.SliceData(data), len(data))}
-	*event = table.Event{Before: c.readImage(&in, rows), After: c.readImage(&in, rows)}
+	*event = table.Event{}
+	event.Before = c.readImage(&in, rows)
+	event.After = c.readImage(&in, rows)
 	in.require(in.take(int64(len(c.sourceHead))) == string(c.sourceHead) && in.long() == 0)
 	in.text() // source.snapshot, which op implies.
 	event.Committed, event.Cut = table.Instant(in.long()), table.Instant(in.long())

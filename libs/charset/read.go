@@ -59,7 +59,13 @@ type validator struct {
 }
 
 func (v *validator) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	n, _, err := encoding.UTF8Validator.Transform(dst, src, atEOF)
+	// utf8.Valid is several times as fast as the transformer, but cannot tell where text goes wrong, or take half a character.
+	n := bytes.LastIndexByte(src[:min(len(src), len(dst))], '\n') + 1
+	if !utf8.Valid(src[:n]) {
+		n = 0
+	}
+	rest, _, err := encoding.UTF8Validator.Transform(dst[copy(dst, src[:n]):], src[n:], atEOF)
+	n += rest
 	if !v.charset.IsUTF8() {
 		if at := bytes.Index(src[:n], []byte(string(utf8.RuneError))); at >= 0 {
 			n, err = at, encoding.ErrInvalidUTF8

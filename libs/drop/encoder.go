@@ -28,12 +28,19 @@ type Encoder struct {
 	convert transform.Transformer
 	// separator is in UTF-8, as fields are while they are escaped; encodedSeparator is as files have it.
 	separator, encodedSeparator []byte
-	// special marks the bytes at which a field may need escaping or converting.
-	special [256]bool
+	// needs says, for each byte, what a field that holds it may need.
+	needs [256]need
 
 	scratch []byte
 	records [2][]byte
 }
+
+type need uint8
+
+const (
+	escaping need = 1 << iota
+	converting
+)
 
 // largestScratch keeps one large LOB from pinning its memory for as long as the table flows.
 const largestScratch = 64 << 10
@@ -57,9 +64,14 @@ func NewEncoder(format Format, layout Layout, def *table.Definition) (*Encoder, 
 	if err := errors.Join(e.bindFields(), e.chooseCharset()); err != nil {
 		return nil, &table.Fault{Table: def.Name, Cause: err.Error(), Remedy: "correct the table's block in ETL_INTF.CONF, and restart the files service"}
 	}
-	e.special['\n'], e.special['\r'], e.special[e.separator[0]] = true, true, true
-	e.special['\\'] = e.special['\\'] || format.Escape == Backslash
-	e.special['"'] = e.special['"'] || format.Escape == Quote
+	for b := range e.needs {
+		if b == '\n' || b == '\r' || b == int(e.separator[0]) || b == '\\' && format.Escape == Backslash || b == '"' && format.Escape == Quote {
+			e.needs[b] = escaping
+		}
+		if b >= utf8.RuneSelf && e.convert != nil {
+			e.needs[b] |= converting
+		}
+	}
 	return e, nil
 }
 
@@ -183,19 +195,17 @@ func (e *Encoder) appendField(dst []byte, v value.Value, dates *model.Formatter)
 	} else {
 		dst = v.AppendText(dst)
 	}
-	var bits byte
-	special := false
+	var needs need
 	for _, b := range dst[start:] {
-		bits |= b
-		special = special || e.special[b]
+		needs |= e.needs[b]
 	}
-	if end := len(dst); special {
+	if end := len(dst); needs&escaping != 0 {
 		if dst, fault = e.appendEscaped(dst, dst[start:]); fault != nil {
 			return nil, fault
 		}
 		dst = append(dst[:start], dst[end:]...)
 	}
-	if end := len(dst); bits >= utf8.RuneSelf && e.convert != nil {
+	if end := len(dst); needs&converting != 0 {
 		if dst, fault = e.appendConverted(dst, dst[start:]); fault != nil {
 			return nil, fault
 		}
@@ -249,7 +259,7 @@ func (e *Encoder) appendReplacement(dst, text []byte) (out, rest []byte) {
 // nextSpecial returns the first place in text that a reader would misread, or its length.
 func (e *Encoder) nextSpecial(text []byte) int {
 	for i, b := range text {
-		if e.special[b] && (b != e.separator[0] || e.startsSeparator(text[i:])) {
+		if e.needs[b]&escaping != 0 && (b != e.separator[0] || e.startsSeparator(text[i:])) {
 			return i
 		}
 	}

@@ -50,7 +50,7 @@ func (c *Column) check(v value.Value) misfit {
 			return tooFine
 		}
 	case kind == value.KindTime:
-		return c.checkTime(v.Civil())
+		return c.checkTime(v)
 	case kind == value.KindFloat32 || kind == value.KindFloat64:
 		if math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
 			return outOfRange
@@ -59,9 +59,9 @@ func (c *Column) check(v value.Value) misfit {
 	return fits
 }
 
-func (c *Column) checkTime(t value.Civil) misfit {
-	julianLeapDay := t.Month == 2 && t.Day == 29 && t.Year%100 == 0 && t.Year%400 != 0
-	if t.Year < 1 || julianLeapDay {
+func (c *Column) checkTime(v value.Value) misfit {
+	t := v.Civil()
+	if t.Year < 1 || v.IsJulianLeapDay() {
 		return outOfRange
 	}
 	if t.Nano != 0 && t.Nano%nanosPerUnit[c.Type.Scale] != 0 && !c.Rounds {

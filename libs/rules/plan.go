@@ -90,9 +90,9 @@ func (p *Plan) Apply(dst []table.Event, event *table.Event, rows *table.Rows) ([
 		fault = beforeFault
 	}
 	emit := func(op table.Op, before, after table.Row, split uint64) {
-		made := *event
+		dst = append(dst, *event)
+		made := &dst[len(dst)-1]
 		made.Op, made.Before, made.After, made.Position.Split = op, before, after, split
-		dst = append(dst, made)
 	}
 	switch {
 	case event.Op != table.Update:
@@ -178,11 +178,15 @@ func (p *Plan) judge(source table.Row, at table.Instant) (verdict, *table.Fault)
 
 func (p *Plan) project(source table.Row, at table.Instant, rows *table.Rows) (table.Row, *table.Fault) {
 	row := rows.Next(len(p.outputs))
-	for place := range p.outputs {
+	for place := range row {
+		out := &p.outputs[place]
+		if out.compute == nil {
+			row[place] = source[out.from]
+			continue
+		}
 		var err error
-		if row[place], err = p.outputs[place].value(source, at); err != nil {
-			m := p.outputs[place].mapping
-			return nil, failure(m.expression, m.target.name, err)
+		if row[place], err = out.compute.Eval(source, at); err != nil {
+			return nil, failure(out.mapping.expression, out.mapping.target.name, err)
 		}
 	}
 	return row, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
-	"strconv"
 )
 
 // Position orders the events of one table, strictly. The zero Position is before every event.
@@ -46,11 +45,12 @@ func (p Position) AppendText(dst []byte) ([]byte, error) {
 }
 
 func appendSortable(dst []byte, n uint64) []byte {
-	dst = append(dst, byte('a'+(bits.Len64(n)+3)/4))
-	if n == 0 {
-		return dst
+	digits := (bits.Len64(n) + 3) / 4
+	dst = append(dst, byte('a'+digits))
+	for shift := 4 * (digits - 1); shift >= 0; shift -= 4 {
+		dst = append(dst, "0123456789abcdef"[n>>shift&15])
 	}
-	return strconv.AppendUint(dst, n, 16)
+	return dst
 }
 
 // MarshalText returns the stored form.

@@ -34,9 +34,9 @@ func (v Value) AppendText(dst []byte) []byte {
 		}
 		return dst
 	case KindTime:
-		return v.Civil().appendText(dst)
+		return v.appendTime(dst)
 	case KindZonedTime:
-		dst, minutes := appendSign(append(v.Civil().appendText(dst), ' '), int64(v.tag.zone()))
+		dst, minutes := appendSign(append(v.appendTime(dst), ' '), int64(v.tag.zone()))
 		return appendPair(append(appendPair(dst, int(minutes/60)), ':'), int(minutes%60))
 	case KindYearMonth:
 		dst, months := appendSign(dst, v.num)
@@ -71,13 +71,14 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	return strconv.AppendFloat(dst, f, 'f', -1, bits)
 }
 
-func (c Civil) appendText(dst []byte) []byte {
-	year := c.Year
+func (v Value) appendTime(dst []byte) []byte {
+	year, month, day := v.date()
 	if year < 0 {
 		dst, year = append(dst, '-'), -year
 	}
-	dst = append(dst, tens(year/100), ones(year/100), tens(year%100), ones(year), '-', tens(c.Month), ones(c.Month), '-', tens(c.Day), ones(c.Day), ' ')
-	return appendClock(dst, c.Hour, c.Minute, c.Second, c.Nano)
+	dst = append(dst, tens(year/100), ones(year/100), tens(year%100), ones(year), '-', tens(month), ones(month), '-', tens(day), ones(day), ' ')
+	hour, minute, second := v.clock()
+	return appendClock(dst, hour, minute, second, v.tag.extra())
 }
 
 func (v Value) appendDaySecond(dst []byte) []byte {

@@ -29,9 +29,13 @@ func Decimal(coefficient int64, scale int) Value {
 		scale--
 	}
 	if coefficient <= -compactLimit || coefficient >= compactLimit {
-		return Value{tag: tagOf(KindNumber, int64(scale)), text: string(appendDecimal(nil, coefficient, scale))}
+		return wideDecimal(coefficient, scale)
 	}
 	return Value{tag: tagOf(KindNumber, int64(scale)), num: coefficient}
+}
+
+func wideDecimal(coefficient int64, scale int) Value {
+	return Value{tag: tagOf(KindNumber, int64(scale)), text: string(appendDecimal(nil, coefficient, scale))}
 }
 
 // ParseNumber reads a decimal exactly: an optional sign, digits with an optional point, and an optional exponent.

@@ -29,7 +29,7 @@ func (c Civil) In(loc *time.Location) time.Time {
 // Validate reports the first field that is out of range.
 func (c Civil) Validate() error {
 	switch {
-	case c.Year < -4712 || c.Year > 9999 || c.Year == 0:
+	case !isYear(c.Year):
 		return fmt.Errorf("there is no year %d", c.Year)
 	case c.Month < 1 || c.Month > 12:
 		return fmt.Errorf("there is no month %d", c.Month)
@@ -56,9 +56,41 @@ func DaysIn(year, month int) int {
 }
 
 // Time returns a DATE or TIMESTAMP. The caller vouches that c is valid.
-func Time(c Civil) Value {
-	packed := int64(c.Year)<<26 | int64(c.Month<<22|c.Day<<17|c.Hour<<12|c.Minute<<6|c.Second)
-	return Value{tag: tagOf(KindTime, int64(c.Nano)), num: packed}
+func Time(c Civil) Value { return pack(c.Year, c.Month, c.Day, c.Hour, c.Minute, c.Second, c.Nano) }
+
+func pack(year, month, day, hour, minute, second, nano int) Value {
+	return Value{tag: tagOf(KindTime, int64(nano)), num: int64(year)<<26 | int64(month<<22|day<<17|hour<<12|minute<<6|second)}
+}
+
+func (v Value) date() (year, month, day int) {
+	return int(v.num >> 26), int(v.num >> 22 & 15), int(v.num >> 17 & 31)
+}
+
+func (v Value) clock() (hour, minute, second int) {
+	return int(v.num >> 12 & 31), int(v.num >> 6 & 63), int(v.num & 63)
+}
+
+// TimeOf returns the wall clock that t shows. It reports false for a year that Oracle lacks.
+func TimeOf(t time.Time) (Value, bool) {
+	year, month, day := t.Date()
+	hour, minute, second := t.Clock()
+	return pack(year, int(month), day, hour, minute, second, t.Nanosecond()), isYear(year)
+}
+
+func isYear(year int) bool { return year >= -4712 && year <= 9999 && year != 0 }
+
+// UTC returns the time at which clocks in UTC show a KindTime value.
+// It reports false for a Julian leap day such as 1500-02-29, which the Gregorian calendar lacks.
+func (v Value) UTC() (time.Time, bool) {
+	year, month, day := v.date()
+	hour, minute, second := v.clock()
+	return time.Date(year, time.Month(month), day, hour, minute, second, v.tag.extra(), time.UTC), !v.IsJulianLeapDay()
+}
+
+// IsJulianLeapDay reports whether a KindTime value falls on a 29 February that only the Julian calendar has.
+func (v Value) IsJulianLeapDay() bool {
+	year, month, day := v.date()
+	return day == 29 && month == 2 && year%100 == 0 && year%400 != 0
 }
 
 // ZonedTime returns a TIMESTAMP WITH TIME ZONE that shows c at the given minutes east of UTC.
@@ -69,9 +101,11 @@ func ZonedTime(c Civil, offsetMinutes int) Value {
 }
 
 // Civil returns the wall clock of a KindTime or KindZonedTime value.
-func (v Value) Civil() Civil {
-	n := v.num
-	return Civil{int(n >> 26), int(n >> 22 & 15), int(n >> 17 & 31), int(n >> 12 & 31), int(n >> 6 & 63), int(n & 63), v.tag.extra()}
+func (v Value) Civil() (c Civil) {
+	c.Year, c.Month, c.Day = v.date()
+	c.Hour, c.Minute, c.Second = v.clock()
+	c.Nano = v.tag.extra()
+	return c
 }
 
 // OffsetMinutes returns how far east of UTC a KindZonedTime value is.

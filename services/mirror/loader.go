@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/redoflow/redoflow/libs/mysql"
 	"github.com/redoflow/redoflow/libs/table"
@@ -93,7 +94,8 @@ func (l *loader) closeItem(start int) {
 func (l *loader) flush() error {
 	if l.items > 0 && l.err == nil {
 		l.text = append(l.text, l.form.tail...)
-		result, err := l.tx.ExecContext(l.ctx, string(l.text))
+		// The driver has sent the text by the time it returns, and keeps none of it.
+		result, err := l.tx.ExecContext(l.ctx, unsafe.String(unsafe.SliceData(l.text), len(l.text)))
 		if l.err = err; err == nil {
 			matched, _ := result.RowsAffected()
 			l.matched += matched

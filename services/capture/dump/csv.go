@@ -3,9 +3,11 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"os"
 	"regexp"
 	"slices"
@@ -170,9 +172,7 @@ func (f *csvFile) next() ([]string, error) {
 // quotedCell reads past the opening quote, and reports whether another cell follows.
 func (f *csvFile) quotedCell(rest []byte) (after []byte, more bool, err error) {
 	for {
-		quote := bytes.IndexByte(rest, '"')
-		if quote < 0 {
-			f.content = append(f.content, rest...)
+		if f.content, rest = appendQuoted(f.content, rest); len(rest) == 0 {
 			if rest, err = f.readLine(); errors.Is(err, io.EOF) {
 				return nil, false, f.errorf("the file ends inside a quoted cell; it may have been cut short")
 			} else if err != nil {
@@ -180,11 +180,7 @@ func (f *csvFile) quotedCell(rest []byte) (after []byte, more bool, err error) {
 			}
 			continue
 		}
-		if quote+1 < len(rest) && rest[quote+1] == '"' {
-			f.content, rest = append(f.content, rest[:quote+1]...), rest[quote+2:]
-			continue
-		}
-		f.content, rest = append(f.content, rest[:quote]...), bytes.TrimLeft(rest[quote+1:], " ")
+		rest = bytes.TrimLeft(rest[1:], " ")
 		switch {
 		case len(rest) > 0 && rest[0] == f.separator:
 			return rest[1:], true, nil
@@ -193,6 +189,33 @@ func (f *csvFile) quotedCell(rest []byte) (after []byte, more bool, err error) {
 		}
 		return nil, false, f.errorf("%s follows a closing quote; double each quote inside a quoted cell", value.Quote(string(trimNewline(rest))))
 	}
+}
+
+// appendQuoted copies text up to a quote that is not doubled, and returns the rest from that quote on.
+// It moves eight bytes at a time, as the quotes of SQL_REDO lie too close for a search and a copy to pay.
+func appendQuoted(dst, text []byte) (extended, rest []byte) {
+	const word, lowBits, highBits = 8, 0x0101010101010101, 0x8080808080808080
+	from, to := 0, len(dst)
+	for dst = slices.Grow(dst, len(text))[:to+len(text)]; from < len(text); from, to = from+1, to+1 {
+		for from+word < len(text) {
+			next := binary.LittleEndian.Uint64(text[from:])
+			binary.LittleEndian.PutUint64(dst[to:], next)
+			next ^= '"' * lowBits
+			if quotes := (next - lowBits) &^ next & highBits; quotes != 0 {
+				plain := bits.TrailingZeros64(quotes) / 8
+				from, to = from+plain, to+plain
+				break
+			}
+			from, to = from+word, to+word
+		}
+		if dst[to] = text[from]; text[from] == '"' {
+			if from+1 == len(text) || text[from+1] != '"' {
+				break
+			}
+			from++
+		}
+	}
+	return dst[:to], text[from:]
 }
 
 func (f *csvFile) split() ([]string, error) {
