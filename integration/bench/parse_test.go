@@ -71,9 +71,11 @@ func ourParser(site *rig.Site, w *workload, changes []change) func(passes int) {
 	if len(changes) > 0 {
 		site.Fatalf("%d statements were not read", len(changes))
 	}
+	var rows table.Rows
 	return func(passes int) {
 		for range passes {
-			site.Check(decoder.Each(commit.Steps[0], func(*redo.Change) error { return nil }))
+			rows.Reset() // As capture does once Kafka has a round of events.
+			site.Check(decoder.EachIn(&rows, commit.Steps[0], func(*redo.Change) error { return nil }))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/redoflow/redoflow/libs/table"
@@ -193,6 +194,7 @@ func prepare[T any](c call, text, options node, parse parser[T]) parser[T] {
 		if m := last.Load(); m != nil && m.text == text && m.options == options {
 			return m.parsed, nil
 		}
+		text, options = strings.Clone(text), strings.Clone(options) // A row's text does not outlive its event.
 		parsed, err := parse(text, options)
 		if err == nil {
 			last.Store(&memory{text, options, parsed})

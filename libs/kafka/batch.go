@@ -124,9 +124,9 @@ func holdsWholeBatch(data []byte) bool {
 	return len(data) >= recordsAt && firstBatchSize(data) <= len(data)
 }
 
-// unpack returns the records at or after offset from, and the offset after the last whole batch.
+// unpack appends the records at or after offset from, and returns the offset after the last whole batch.
 // The records point into data. A batch that the broker cut short is left for the next fetch.
-func unpack(data []byte, from int64) (records []Record, next int64, err error) {
+func unpack(records []Record, data []byte, from int64) (_ []Record, next int64, err error) {
 	order := binary.BigEndian
 	for next = from; holdsWholeBatch(data); {
 		size := firstBatchSize(data)

@@ -35,8 +35,8 @@ func (c *Client) Expiry(ctx context.Context, topic string, offset int64) (time.T
 	switch {
 	case IsOutOfRange(err):
 		return time.Now(), nil
-	case err != nil || !holdsWholeBatch(fetched.batches):
+	case err != nil || !holdsWholeBatch(fetched.batches.bytes()):
 		return time.Time{}, err
 	}
-	return time.UnixMilli(int64(binary.BigEndian.Uint64(fetched.batches[timestampAt:]))).Add(retention), nil
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(fetched.batches.bytes()[timestampAt:]))).Add(retention), nil
 }

@@ -54,7 +54,13 @@ type Chunk struct {
 	Records []Record
 	// Next is the offset to read from after these records, and End the topic's end when they were read.
 	Next, End int64
+
+	memory *chunkMemory
 }
+
+// Release lets a later read reuse the memory of Records and of their bytes, which must no longer be in use.
+// Calling it is optional, and allowed once.
+func (c Chunk) Release() { c.memory.release() }
 
 // Reader reads one topic in order. It is not safe for concurrent use.
 type Reader struct {
@@ -80,13 +86,17 @@ func (r *Reader) Read(ctx context.Context) (Chunk, error) {
 		if err != nil {
 			return Chunk{}, err
 		}
-		records, next, err := unpack(pending.batches, r.next)
+		memory := pending.batches.memory
+		if r.end = pending.end; memory == nil {
+			continue
+		}
+		records, next, err := unpack(memory.records, memory.batches, r.next)
 		if err != nil {
 			return Chunk{}, fmt.Errorf("read topic %s: %w", r.topic, err)
 		}
-		if r.end = pending.end; next > r.next {
+		if memory.records = records; next > r.next {
 			r.next, r.lastRecord = next, time.Now()
-			return Chunk{Records: records, Next: next, End: r.end}, nil
+			return Chunk{Records: records, Next: next, End: r.end, memory: memory}, nil
 		}
 	}
 }
@@ -96,7 +106,7 @@ type fetchCall struct {
 	offset int64
 	// patience is when to stop waiting in this lane. Zero: never.
 	patience time.Time
-	batches  []byte
+	batches  fetchedBatches
 	end      int64
 }
 
@@ -146,10 +156,10 @@ func (f *Fetcher) fetchRound(calls []*call[*fetchCall], wait time.Duration) {
 		}
 		got, pending := topic.Partitions[0], queued.item
 		// A batch above its share comes only as the first of a response; leaving the call unfinished puts it there.
-		crowdedOut := got.HighWatermark > pending.offset && !holdsWholeBatch(got.Batches)
+		crowdedOut := got.HighWatermark > pending.offset && !holdsWholeBatch(got.Batches.bytes())
 		if got.ErrorCode != 0 {
 			queued.finish(refusal(got.ErrorCode, fmt.Sprintf("read topic %s at offset %d", topic.Topic, pending.offset)))
-		} else if !crowdedOut && (len(got.Batches) > 0 || (!pending.patience.IsZero() && !now.Before(pending.patience))) {
+		} else if !crowdedOut && (got.Batches.memory != nil || (!pending.patience.IsZero() && !now.Before(pending.patience))) {
 			pending.batches, pending.end = got.Batches, got.HighWatermark
 			queued.finish(nil)
 		}

@@ -28,12 +28,12 @@ func TestBatchesSurviveEachCompressionAndShowCorruption(t *testing.T) {
 	records := []Record{{Value: []byte("v")}, {Offset: 1, Key: []byte("k"), Position: []byte("p")}}
 	for compression := compress.None; compression <= compress.Zstd; compression++ {
 		data := sealed(t, compression, records...)
-		got, next, err := unpack(append(slices.Clone(data), data[:len(data)-1]...), 0)
+		got, next, err := unpack(nil, append(slices.Clone(data), data[:len(data)-1]...), 0)
 		if diff := cmp.Diff(records, got); diff != "" || next != 2 || err != nil {
 			t.Errorf("%s: next %d, %v\n%s", compression, next, err, diff)
 		}
 		data[len(data)-1] ^= 1
-		if _, _, err := unpack(data, 0); err == nil {
+		if _, _, err := unpack(nil, data, 0); err == nil {
 			t.Errorf("%s: a flipped bit passes", compression)
 		}
 	}
@@ -48,7 +48,7 @@ func FuzzUnpack(f *testing.F) {
 			binary.BigEndian.PutUint32(data[lengthAt:], uint32(len(data)-lengthAt-4))
 			binary.BigEndian.PutUint32(data[checksumAt:], crc32.Checksum(data[attributesAt:], castagnoli))
 		}
-		records, next, _ := unpack(data, 5)
+		records, next, _ := unpack(nil, data, 5)
 		if next < 5 || slices.ContainsFunc(records, func(r Record) bool { return r.Offset < 5 }) {
 			t.Fatalf("reading from 5 goes back: %v, %d", records, next)
 		}

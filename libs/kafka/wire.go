@@ -36,7 +36,7 @@ type fetchedPartition struct {
 	LogStartOffset       int64                       `kafka:"min=v5,max=v11"`
 	AbortedTransactions  []fetch.ResponseTransaction `kafka:"min=v4,max=v11"`
 	PreferredReadReplica int32                       `kafka:"min=v11,max=v11"`
-	Batches              []byte                      `kafka:"min=v0,max=v11,nullable"`
+	Batches              fetchedBatches              `kafka:"min=v0,max=v11"`
 }
 
 // heartbeatRequest names its group, without which kafka-go sends it to any broker.

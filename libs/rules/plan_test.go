@@ -95,7 +95,7 @@ func BenchmarkApply(b *testing.B) {
 	var rows table.Rows
 	b.ReportAllocs()
 	for b.Loop() {
-		rows.Reset(0)
+		rows.Reset()
 		if made, _ := plan.Apply(events, event, &rows); len(made) != 1 {
 			b.Fatal(describe(made))
 		}

@@ -110,7 +110,7 @@ func (d *decoder) use(ctx context.Context, id int) error {
 	return nil
 }
 
-func (d *decoder) decode(ctx context.Context, record kafka.Record, event *table.Event, rows *table.Rows) error {
+func (d *decoder) decode(ctx context.Context, record *kafka.Record, event *table.Event, rows *table.Rows) error {
 	position, positionErr := table.ParsePosition(record.Position)
 	id, err := avro.SchemaID(record.Value)
 	if err != nil {

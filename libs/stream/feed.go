@@ -6,69 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/redoflow/redoflow/libs/avro"
 	"github.com/redoflow/redoflow/libs/control"
 	"github.com/redoflow/redoflow/libs/kafka"
 	"github.com/redoflow/redoflow/libs/table"
 )
-
-// Batch is a run of one table's events under one definition. It belongs to its receiver.
-type Batch struct {
-	// Def is the definition of Events and of Mark. It is the same pointer while it stays the same.
-	Def    *table.Definition
-	Events []table.Event
-	// Mark, if not nil, holds after Events.
-	Mark *Watermark
-	// Progress is the place after the whole batch.
-	Progress Progress
-	// More says that the topic holds further records, so that Next will not wait for the source.
-	More bool
-
-	start   Progress
-	codec   *avro.Codec
-	records []kafka.Record
-	memory  *batchMemory
-}
-
-type batchMemory struct {
-	events []table.Event
-	rows   table.Rows
-}
-
-var spareMemory = sync.Pool{New: func() any { return new(batchMemory) }}
-
-// Release lets a later batch reuse the memory of Events and of their rows, which must no longer be in use.
-// Single values stay valid. Calling it is optional.
-func (b *Batch) Release() {
-	if b.memory == nil {
-		return
-	}
-	clear(b.Events)
-	b.memory.events = b.Events[:0]
-	b.memory.rows.Reset(0)
-	spareMemory.Put(b.memory)
-	b.Events, b.memory = nil, nil
-}
-
-// reserve makes room for as many events as the records and the batch's share of values allow.
-func (b *Batch) reserve(records, width, room int) {
-	b.memory = spareMemory.Get().(*batchMemory)
-	b.memory.rows.Reset(min(records*2*width, room+2*width))
-	b.Events = slices.Grow(b.memory.events, min(records, room/(width+eventValues)+1))
-}
-
-// eventValues is how many values take as much memory as an event does.
-const eventValues = 5
-
-// ProgressAt returns the place after Events[:i].
-func (b *Batch) ProgressAt(i int) Progress {
-	at := b.start
-	if i > 0 {
-		last := &b.Events[i-1]
-		at.Position, at.Cut, at.offset = last.Position, max(at.Cut, last.Cut), b.records[i-1].Offset+1
-	}
-	return at
-}
 
 // Feed gives one table's events and watermarks in order, and drops any position that it has passed.
 // Next may run in one goroutine while another calls Done, Report or Reject.
@@ -178,34 +119,42 @@ func (f *Feed) gather(ctx context.Context, head control.Entry[storedHead]) (*Bat
 
 // takeEvents decodes pending records until the schema changes or the batch has its share of memory.
 func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
-	const valuesInAll, leastValues, mostValues = 256 << 10, 4 << 10, 128 << 10
+	// eventValues is how many values take as much memory as an event does.
+	const valuesInAll, leastValues, mostValues, eventValues = 256 << 10, 4 << 10, 128 << 10, 5
 	room, records := min(max(valuesInAll/max(f.pending.readers, 1), leastValues), mostValues), f.pending.Records
-	rows := new(table.Rows)
-	for batch.records = records[:0]; len(records) > 0 && room > 0; records = records[1:] {
-		var event table.Event
-		err := f.decoder.decode(ctx, records[0], &event, rows)
-		if len(batch.Events) > 0 && (err != nil || f.decoder.codec != batch.codec) {
+	if len(records) > 0 {
+		batch.records, batch.chunk, batch.memory = records, f.pending.shared.join(), BorrowScratch()
+	}
+	for ; len(records) > 0 && room > 0; records = records[1:] {
+		count, record := len(batch.Events), &records[0]
+		batch.memory.Events = slices.Grow(batch.memory.Events[:count], 1)[:count+1]
+		event := &batch.memory.Events[count]
+		err := f.decoder.decode(ctx, record, event, &batch.memory.Rows)
+		if count > 0 && (err != nil || f.decoder.codec != batch.codec) {
 			break
 		}
 		if isUnreadable(err) {
-			err = f.skip(ctx, records[0], err)
+			event.Position, err = table.Position{}, f.skip(ctx, *record, err)
 		}
 		if err != nil {
 			return err
 		}
-		if f.at.offset = records[0].Offset + 1; !event.Position.After(f.at.Position) {
+		if f.at.offset = record.Offset + 1; !event.Position.After(f.at.Position) {
 			continue
 		}
-		if batch.codec = f.decoder.codec; batch.memory == nil {
-			batch.reserve(len(records), len(batch.codec.Definition().Columns), room)
-			rows = &batch.memory.rows
+		// Each event's record stands at the event's index, also after some were passed over.
+		if kept := &batch.records[count]; kept != record {
+			*kept = *record
 		}
-		size := len(event.Before) + len(event.After) + eventValues
-		batch.Events, batch.records, room = append(batch.Events, event), append(batch.records, records[0]), room-size
+		batch.codec, batch.Events = f.decoder.codec, batch.memory.Events
+		room -= len(event.Before) + len(event.After) + eventValues
 		f.at.Position, f.at.Cut = event.Position, max(f.at.Cut, event.Cut)
 	}
 	if f.pending.Records = records; len(records) == 0 {
-		f.pending.Records, f.at.offset = nil, max(f.at.offset, f.pending.Next)
+		if f.pending.shared != nil {
+			f.pending.shared.leave()
+		}
+		f.pending.Records, f.pending.shared, f.at.offset = nil, nil, max(f.at.offset, f.pending.Next)
 	}
 	return nil
 }

@@ -58,6 +58,8 @@ func (p *Pipeline) Expiry(ctx context.Context, topics Topics, name table.Name, p
 // fetched is the result of one read.
 type fetched struct {
 	kafka.Chunk
+	// shared is nil once the feed has taken all records.
+	shared *sharedChunk
 	// readers is how many topics share the process's memory for reading.
 	readers int
 	err     error
@@ -84,7 +86,7 @@ func (f *Feed) start(ctx context.Context, head storedHead) error {
 		defer reader.Close()
 		for read := (fetched{}); read.err == nil; {
 			read.Chunk, read.err = reader.Read(f.alive)
-			read.readers = fetcher.Readers()
+			read.shared, read.readers = (&sharedChunk{chunk: read.Chunk}).join(), fetcher.Readers()
 			select {
 			case f.chunks <- read:
 			case <-f.alive.Done():
@@ -109,7 +111,7 @@ func (f *Feed) findSnapshot(ctx context.Context, first, end int64) (int64, error
 			continue
 		}
 		var event table.Event
-		if err := f.decoder.decode(ctx, record, &event, new(table.Rows)); err != nil && !isUnreadable(err) {
+		if err := f.decoder.decode(ctx, &record, &event, new(table.Rows)); err != nil && !isUnreadable(err) {
 			return 0, err
 		}
 		if event.Op == table.Truncate {

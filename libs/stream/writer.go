@@ -148,7 +148,7 @@ func (w *Writer) readTail(ctx context.Context) (tail, error) {
 		for record, err := range fetcher.Records(ctx, w.topic, max(until-step, start), until) {
 			event := new(table.Event)
 			if err == nil {
-				err = in.decode(ctx, record, event, new(table.Rows))
+				err = in.decode(ctx, &record, event, new(table.Rows))
 			}
 			if err == nil {
 				last.event, last.def, last.schemaID = event, in.codec.Definition(), in.schemaID

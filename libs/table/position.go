@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"strings"
+	"unicode"
 )
 
 // Position orders the events of one table, strictly. The zero Position is before every event.
@@ -80,10 +82,8 @@ func ParsePosition[Text string | []byte](text Text) (Position, error) {
 			return Position{}, notPosition(string(text))
 		}
 		for at++; at < end; at++ {
-			digit := text[at] - '0'
-			if letter := (text[at] | ('a' - 'A')) - 'a'; letter < 6 {
-				digit = 10 + letter
-			} else if digit > 9 {
+			digit := hexDigits[text[at]]
+			if digit > 15 {
 				return Position{}, notPosition(string(text))
 			}
 			numbers[i] = numbers[i]<<4 | uint64(digit)
@@ -92,6 +92,14 @@ func ParsePosition[Text string | []byte](text Text) (Position, error) {
 	}
 	return Position{Epoch: numbers[0], Parts: [5]uint64(numbers[1:6]), Split: numbers[6]}, nil
 }
+
+// hexDigits holds the value of each hex digit, and more than 15 for any other byte.
+var hexDigits = func() (digits [256]byte) {
+	for b := range digits {
+		digits[b] = byte(strings.IndexRune("0123456789abcdef", unicode.ToLower(rune(b))))
+	}
+	return digits
+}()
 
 func notPosition(text string) error {
 	return fmt.Errorf("%.80q is not a position; copy it as `redoflow status` prints it", text)

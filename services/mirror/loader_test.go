@@ -20,7 +20,7 @@ import (
 type recorder struct{ statements []string }
 
 func (r *recorder) ExecContext(_ context.Context, statement string, _ ...any) (sql.Result, error) {
-	r.statements = append(r.statements, statement)
+	r.statements = append(r.statements, strings.Clone(statement))
 	return driver.RowsAffected(1), nil
 }
 

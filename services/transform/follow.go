@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/redoflow/redoflow/libs/rules"
 	"github.com/redoflow/redoflow/libs/stream"
@@ -79,36 +78,19 @@ func (t *service) compile(ctx context.Context, source *table.Definition, w *stre
 	}
 }
 
-// output is the memory of a batch's results. It is pooled, so that it follows the busy tables only.
-type output struct {
-	events []table.Event
-	rows   table.Rows
-}
-
-var outputs = sync.Pool{New: func() any { return new(output) }}
-
-func (out *output) release() {
-	clear(out.events)
-	out.events = out.events[:0]
-	out.rows.Reset(0)
-	outputs.Put(out)
-}
-
 // transformBatch delivers everything before a row that stops the table.
 func transformBatch(ctx context.Context, plan *rules.Plan, batch *stream.Batch, feed *stream.Feed, w *stream.Writer) error {
-	out := outputs.Get().(*output)
-	defer out.release()
-	const mostValues = 128 << 10
-	out.rows.Reset(min(2*len(batch.Events)*len(plan.Target.Columns), mostValues))
+	out := stream.BorrowScratch()
+	defer out.Release()
 	for i := range batch.Events {
 		// The event at Last itself is applied again, since its insert may not have followed its delete.
 		if w.Last().After(batch.Events[i].Position) {
 			continue
 		}
-		made, fault := plan.Apply(out.events, &batch.Events[i], &out.rows)
+		made, fault := plan.Apply(out.Events, &batch.Events[i], &out.Rows)
 		if fault != nil {
 			if stop := feed.Reject(ctx, batch.Def, &batch.Events[i], fault); stop != nil {
-				if err := w.Write(ctx, plan.Target, out.events); err != nil {
+				if err := w.Write(ctx, plan.Target, out.Events); err != nil {
 					return err
 				}
 				feed.Done(batch.ProgressAt(i))
@@ -117,7 +99,7 @@ func transformBatch(ctx context.Context, plan *rules.Plan, batch *stream.Batch, 
 				return stop
 			}
 		}
-		out.events = made
+		out.Events = made
 	}
-	return w.Write(ctx, plan.Target, out.events)
+	return w.Write(ctx, plan.Target, out.Events)
 }

@@ -43,6 +43,7 @@ func Region(name string) (*time.Location, error) {
 	if zone, cached := regions.Load(upper); cached {
 		return zone.(*time.Location), nil
 	}
+	name, upper = strings.Clone(name), strings.Clone(upper) // A row's text does not outlive its event.
 	previous := '/'
 	capitalised := strings.Map(func(r rune) rune {
 		if unicode.IsLetter(previous) {

@@ -32,6 +32,9 @@ type Publisher struct {
 
 	// filling gathers events while writing is on its way to Kafka.
 	filling, writing *round
+	// memory holds the rows and events that were made since a round last took it, and inStep says that a step still uses it.
+	memory *memory
+	inStep bool
 
 	// commit is the one in hand, and transaction its id once an event has needed it.
 	commit      *redo.Commit

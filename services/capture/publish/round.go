@@ -12,8 +12,10 @@ import (
 
 const (
 	concurrentTables = 64
-	// roundSize bounds the memory of a round. There are two: one fills while the other is written.
-	roundSize = 8 << 20
+	// largestRound bounds the memory of a round. There are two: one fills while the other is written.
+	largestRound = 8 << 20
+	// usualRound ends a round at the end of a commit, which lets the memory of its rows be reused.
+	usualRound = 6 << 20
 )
 
 // round is what is written to all tables at once.
@@ -22,6 +24,8 @@ type round struct {
 	stops   []Stop
 	size    int
 	written chan error
+	// memory, if set, is free for reuse once the round is written.
+	memory *memory
 }
 
 // parcel is one table's share of a round.
@@ -59,7 +63,7 @@ func (p *Publisher) add(o *outlet, event *table.Event, size int) {
 	const eventSize, valueSize = 320, 32
 	to := p.parcelOf(o)
 	if len(to.runs) == 0 || to.runs[len(to.runs)-1].def != o.def {
-		to.runs = append(to.runs, run{def: o.def, events: make([]table.Event, 0, o.lastRun+o.lastRun/8)})
+		to.runs = append(to.runs, run{def: o.def, events: p.borrowed().events.Next(o.lastRun + o.lastRun/4)[:0]})
 	}
 	last := &to.runs[len(to.runs)-1]
 	last.events = append(last.events, *event)
@@ -98,7 +102,7 @@ func (p *Publisher) mark(o *outlet, how watermarks) {
 }
 
 func (p *Publisher) sendIfFull(ctx context.Context) error {
-	if p.filling.size < roundSize {
+	if p.filling.size < usualRound {
 		return nil
 	}
 	return p.Send(ctx)
@@ -127,7 +131,7 @@ func (p *Publisher) send(ctx context.Context, how watermarks) error {
 		p.mark(o, how)
 	}
 	r := p.filling
-	p.filling, p.writing = &round{}, r
+	p.filling, p.writing, r.memory = &round{}, r, p.yieldMemory()
 	for _, c := range r.parcels {
 		c.outlet.parcel = nil
 	}
@@ -150,6 +154,7 @@ func (p *Publisher) collect() error {
 	if err := <-r.written; err != nil {
 		return err
 	}
+	p.recycle(r)
 	for _, c := range r.parcels {
 		if c.fault == nil {
 			continue

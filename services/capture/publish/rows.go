@@ -16,7 +16,9 @@ func (p *Publisher) publishRows(ctx context.Context, o *outlet, step *redo.Step)
 	if p.isPublished(o) {
 		return nil
 	}
-	each := changes(func(visit func(*redo.Change) error) error { return o.decoder.Each(step, visit) })
+	rows := p.enterStep()
+	defer p.leaveStep()
+	each := changes(func(visit func(*redo.Change) error) error { return o.decoder.EachIn(rows, step, visit) })
 	if len(o.def.Key) > 0 && step.MayPassKeys() {
 		const smallStep = 4 << 20
 		if step.Size <= smallStep {
@@ -116,7 +118,7 @@ func (p *Publisher) publish(ctx context.Context, o *outlet, change *redo.Change,
 	if err := p.complete(ctx, o, change, op, from); err != nil {
 		return err
 	}
-	if p.add(o, &event, change.Size); p.filling.size < roundSize {
+	if p.add(o, &event, change.Size); p.filling.size < largestRound {
 		return nil
 	}
 	if err := p.Send(ctx); err != nil || !o.broken {

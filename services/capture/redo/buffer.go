@@ -39,6 +39,8 @@ type Buffer struct {
 	captured map[table.Name]bool
 	// unfinished holds the statements whose last piece is yet to come.
 	unfinished map[XID]*statementPieces
+	// spare holds the emptied lists of closed steps.
+	spare [][]entry
 }
 
 type statementPieces struct {
@@ -206,6 +208,22 @@ func (b *Buffer) Abandon(xid XID) {
 		b.forget(found)
 		found.Close()
 	}
+}
+
+// keepSpare keeps only a few short lists, as their memory is not counted.
+func (b *Buffer) keepSpare(entries []entry) {
+	const mostLists, mostEntries = 64, 128
+	if len(b.spare) < mostLists && len(entries) > 0 && cap(entries) <= min(mostEntries, 4*len(entries)) {
+		clear(entries)
+		b.spare = append(b.spare, entries[:0])
+	}
+}
+
+func (b *Buffer) takeSpare() (entries []entry) {
+	if last := len(b.spare) - 1; last >= 0 {
+		entries, b.spare = b.spare[last], b.spare[:last]
+	}
+	return entries
 }
 
 // spillLargest frees half of the memory, so that it runs seldom.

@@ -60,6 +60,10 @@ func (c *Commit) Close() {
 	c.buffer.held -= c.held
 	delete(c.buffer.holders, c)
 	c.file.Close()
+	for _, step := range c.Steps {
+		c.buffer.keepSpare(step.entries)
+		step.entries = nil
+	}
 	c.Steps, c.current, c.held = nil, nil, 0
 }
 
@@ -86,9 +90,6 @@ type Step struct {
 
 // MayPassKeys reports whether one of the step's rows may take a key that another gives up.
 func (s *Step) MayPassKeys() bool { return s.rows > max(1, s.inserts, s.deletes) }
-
-// images returns how many rows the step's changes hold at most.
-func (s *Step) images() int { return 2*s.rows - s.inserts - s.deletes }
 
 // entry is what is kept of a row until its commit.
 type entry struct {
@@ -162,7 +163,7 @@ func (c *Commit) stepFor(name table.Name, row *Row) *Step {
 			return c.current
 		}
 	}
-	c.current = &Step{Table: name, Sequence: c.rows, Line: row.Line, commit: c}
+	c.current = &Step{Table: name, Sequence: c.rows, Line: row.Line, commit: c, entries: c.buffer.takeSpare()}
 	c.Steps = append(c.Steps, c.current)
 	return c.current
 }

@@ -62,14 +62,24 @@ func (d *Decoder) newFolder(emit func(*statement) error) *folder {
 
 // Each visits the step's changes that were not undone, in order, until visit fails. Visit may keep the rows but
 // not the Change. A *table.Fault says that the table cannot be followed any further. A step can be read again.
-func (d *Decoder) Each(step *Step, visit func(*Change) error) (err error) {
+func (d *Decoder) Each(step *Step, visit func(*Change) error) error {
+	return d.EachIn(new(table.Rows), step, visit)
+}
+
+// EachIn is Each for rows that take their memory from rows.
+func (d *Decoder) EachIn(rows *table.Rows, step *Step, visit func(*Change) error) (err error) {
+	d.parser.rows = rows
+	// An idle table must not hold on to its last rows.
+	defer func() {
+		d.newFolder(nil).start(&noEntry)
+		d.parser.rows = nil
+	}()
 	if step.hasUndo && step.undone == nil {
 		if step.undone, err = d.findCancellations(step); err != nil {
 			return err
 		}
 	}
 	f := d.newFolder(func(s *statement) error { return d.deliver(s, visit) })
-	d.parser.reserveRows(step.images())
 	skipping := false
 	err = step.each(func(ordinal uint64, e *entry) error {
 		if undone := step.undone; undone != nil {
@@ -90,9 +100,6 @@ func (d *Decoder) Each(step *Step, visit func(*Change) error) (err error) {
 	if err == nil {
 		err = f.end()
 	}
-	// An idle table must not hold on to its last rows.
-	d.newFolder(nil).start(&noEntry)
-	d.parser.rows = table.Rows{}
 	return err
 }
 

@@ -32,7 +32,7 @@ type parser struct {
 	replaced func(table.Name)
 	entry    *entry
 	scratch  []byte
-	rows     table.Rows
+	rows     *table.Rows
 	// set lists the places that the last UPDATE assigned.
 	set []int
 	// highestRaw is the highest n of a "COL n" in the statement. rawSeen holds them all, where the layout is in doubt.
@@ -70,14 +70,6 @@ func (p *parser) statement(e *entry, change *Change) error {
 		return p.checkKey(change.Before)
 	}
 	return p.err
-}
-
-// reserveRows makes room for the rows that blankRow will take from shared memory.
-func (p *parser) reserveRows(count int) {
-	const mostValues = 4096
-	if !p.layout.hasLOB {
-		p.rows.Reset(min(count*len(p.layout.blank), mostValues))
-	}
 }
 
 // blankRow gives a row that may hold LOBs memory of its own, as rows that share theirs keep each other's values alive.

@@ -32,6 +32,7 @@ func FuzzShortcutsChangeNothing(f *testing.F) {
 			if l := d.parser.layout; i == 1 {
 				l.shortcuts, l.updateHead, l.deleteHead = nil, "", ""
 			}
+			d.parser.rows = new(table.Rows)
 			var change Change
 			err := d.parser.statement(&entry{sql: sql, operation: Insert + Operation(operation%3)}, &change)
 			results[i] = fmt.Sprintf("%#v %v", change, err)
