@@ -102,7 +102,7 @@ func (l *loader) loadKeyless(events []table.Event) error {
 		l.matched = 0
 		start := l.openItem()
 		l.appendMatch(row, places, names)
-		if l.closeItem(start); l.err == nil && l.matched == 0 {
+		if l.closeItem(start); l.flush() == nil && l.matched == 0 {
 			return errRowMissing
 		}
 	}

@@ -30,6 +30,10 @@ type loader struct {
 	text    []byte
 	items   int
 	longest int
+
+	// running is the statement that MySQL works on while the next is built. It owns the fields below until it ends.
+	running sync.WaitGroup
+	sent    []byte
 	// matched counts the rows that the statements of the present form have matched.
 	matched int64
 	err     error
@@ -51,12 +55,12 @@ func borrowLoader(ctx context.Context, tx executor, layout *mysql.Layout, maxPac
 }
 
 func (l *loader) release() {
-	if cap(l.text) > 4*statementBytes {
-		l.text = nil
+	if l.running.Wait(); max(cap(l.text), cap(l.sent)) > 4*statementBytes {
+		l.text, l.sent = nil, nil
 	}
 	clear(l.rows)
 	l.rows = l.rows[:0]
-	*l = loader{chains: l.chains, text: l.text[:0]}
+	*l = loader{chains: l.chains, text: l.text[:0], sent: l.sent[:0]}
 	loaders.Put(l)
 }
 
@@ -86,23 +90,37 @@ func (l *loader) closeItem(start int) {
 		l.text = append(l.text, item...)
 	}
 	if l.items++; l.items >= l.form.mostItems || len(l.text) >= l.longest {
-		_ = l.flush()
+		if l.takeTurn() {
+			l.running.Go(l.execute)
+		}
 	}
 }
 
-// flush sends what is waiting, and returns the loader's first error.
+// flush sends what is waiting, and returns the loader's first error once all statements have ended.
 func (l *loader) flush() error {
-	if l.items > 0 && l.err == nil {
-		l.text = append(l.text, l.form.tail...)
-		// The driver has sent the text by the time it returns, and keeps none of it.
-		result, err := l.tx.ExecContext(l.ctx, unsafe.String(unsafe.SliceData(l.text), len(l.text)))
-		if l.err = err; err == nil {
-			matched, _ := result.RowsAffected()
-			l.matched += matched
-		}
+	if l.takeTurn() {
+		l.execute()
 	}
-	l.items = 0
 	return l.err
+}
+
+// takeTurn waits for the running statement, and reports whether another is now ready to execute.
+func (l *loader) takeTurn() bool {
+	l.running.Wait()
+	ready := l.items > 0 && l.err == nil
+	if l.items = 0; ready {
+		l.sent, l.text = append(l.text, l.form.tail...), l.sent[:0]
+	}
+	return ready
+}
+
+func (l *loader) execute() {
+	// The driver has sent the text by the time it returns, and keeps none of it.
+	result, err := l.tx.ExecContext(l.ctx, unsafe.String(unsafe.SliceData(l.sent), len(l.sent)))
+	if l.err = err; err == nil {
+		matched, _ := result.RowsAffected()
+		l.matched += matched
+	}
 }
 
 // rowsForm is for addRow. The verb is INSERT or REPLACE.
