@@ -64,6 +64,9 @@ func (c Chunk) Release() { c.memory.release() }
 
 // Reader reads one topic in order. It is not safe for concurrent use.
 type Reader struct {
+	// Shares is how many shares of its Fetcher's memory one read may take. It starts as 1.
+	Shares int
+
 	fetcher    *Fetcher
 	topic      string
 	next, end  int64
@@ -73,7 +76,7 @@ type Reader struct {
 // NewReader returns a reader that starts at offset. Close it when done.
 func (f *Fetcher) NewReader(topic string, offset int64) *Reader {
 	f.readers.Add(1)
-	return &Reader{fetcher: f, topic: topic, next: offset, end: offset + 1, lastRecord: time.Now()}
+	return &Reader{Shares: 1, fetcher: f, topic: topic, next: offset, end: offset + 1, lastRecord: time.Now()}
 }
 
 // Close gives the reader's share of memory back.
@@ -104,6 +107,7 @@ func (r *Reader) Read(ctx context.Context) (Chunk, error) {
 type fetchCall struct {
 	topic  string
 	offset int64
+	shares int
 	// patience is when to stop waiting in this lane. Zero: never.
 	patience time.Time
 	batches  fetchedBatches
@@ -117,7 +121,7 @@ func (r *Reader) fetch(ctx context.Context) (pending *fetchCall, err error) {
 		if err != nil {
 			return err
 		}
-		pending = &fetchCall{topic: r.topic, offset: r.next}
+		pending = &fetchCall{topic: r.topic, offset: r.next, shares: r.Shares}
 		wait := idleWait
 		if now, busyUntil := time.Now(), r.lastRecord.Add(busyFor); r.next < r.end {
 			wait, pending.patience = behindWait, now
@@ -131,11 +135,12 @@ func (r *Reader) fetch(ctx context.Context) (pending *fetchCall, err error) {
 
 func (f *Fetcher) fetchRound(calls []*call[*fetchCall], wait time.Duration) {
 	request := &fetch.Request{ReplicaID: -1, MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: largestFetchResponse, SessionEpoch: -1}
-	share := int32(min(largestChunk, max(chunkBudget/max(f.Readers(), 1), smallestChunk)))
+	readers := max(f.Readers(), 1)
 	sent := make(map[string]*call[*fetchCall], len(calls))
 	for _, queued := range calls {
 		if topic := queued.item.topic; sent[topic] == nil {
 			sent[topic] = queued
+			share := int32(min(largestChunk, max(queued.item.shares*chunkBudget/readers, smallestChunk)))
 			partition := fetch.RequestPartition{CurrentLeaderEpoch: -1, FetchOffset: queued.item.offset, LogStartOffset: -1, PartitionMaxBytes: share}
 			request.Topics = append(request.Topics, fetch.RequestTopic{Topic: topic, Partitions: []fetch.RequestPartition{partition}})
 		}

@@ -120,8 +120,8 @@ func (f *Feed) gather(ctx context.Context, head control.Entry[storedHead]) (*Bat
 // takeEvents decodes pending records until the schema changes or the batch has its share of memory.
 func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
 	// eventValues is how many values take as much memory as an event does.
-	const valuesInAll, leastValues, mostValues, eventValues = 256 << 10, 4 << 10, 128 << 10, 5
-	room, records := min(max(valuesInAll/max(f.pending.readers, 1), leastValues), mostValues), f.pending.Records
+	const valuesInAll, leastValues, mostValues, eventValues = 256 << 10, 4 << 10, 64 << 10, 5
+	room, records := min(max(f.shares()*valuesInAll/max(f.pending.readers, 1), leastValues), f.shares()*mostValues), f.pending.Records
 	if len(records) > 0 {
 		batch.records, batch.chunk, batch.memory = records, f.pending.shared.join(), BorrowScratch()
 	}

@@ -81,6 +81,7 @@ func (f *Feed) start(ctx context.Context, head storedHead) error {
 	f.chunks, f.pending.End = make(chan fetched), end
 	fetcher, release := p.fetchers.take(p.kafka, f.topic)
 	reader := fetcher.NewReader(f.topic, f.at.offset)
+	reader.Shares = f.shares()
 	f.reading.Go(func() {
 		defer release()
 		defer reader.Close()
@@ -95,6 +96,14 @@ func (f *Feed) start(ctx context.Context, head storedHead) error {
 		}
 	})
 	return nil
+}
+
+// shares gives the mirror larger batches than other stages need, as each of its batches costs a commit.
+func (f *Feed) shares() int {
+	if f.status != nil && f.status.stage == Mirror {
+		return 2
+	}
+	return 1
 }
 
 // findSnapshot returns the offset of a later snapshot, which alone can replace records that were lost unread.
