@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -222,6 +223,22 @@ func TestTypicalExpressionsDoNotAllocate(t *testing.T) {
 		e := compile(t, text, scope)
 		if count := testing.AllocsPerRun(10, func() { _, _ = e.Eval(row, now) }); count > 0 {
 			t.Errorf("%s allocates %v times", text, count)
+		}
+	}
+}
+
+func TestNothingIsRememberedInTheMemoryOfARow(t *testing.T) {
+	scope, row := sample(t, "AL32UTF8")
+	for _, c := range []struct{ expression, first, second, want string }{
+		{"TO_CHAR(BORN, FNAME)", "MM", "DD", "10"},
+		{"REGEXP_SUBSTR('ab12', FNAME)", "[a-z]", "[0-9]", "1"},
+	} {
+		e, memory := compile(t, c.expression, scope), []byte(c.first)
+		row[2] = value.Text(unsafe.String(&memory[0], len(memory)))
+		_, firstErr := e.Eval(row, now)
+		copy(memory, c.second)
+		if got, err := e.Eval(row, now); got.String() != c.want || errors.Join(firstErr, err) != nil {
+			t.Errorf("%s gives %q and %v, want %q", c.expression, got, errors.Join(firstErr, err), c.want)
 		}
 	}
 }

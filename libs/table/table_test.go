@@ -2,6 +2,7 @@ package table_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,4 +51,29 @@ func TestADefinitionSurvivesStorageAndANewerOneIsRefused(t *testing.T) {
 	if err := json.Unmarshal([]byte(`{"format":2,"columns":"of another shape"}`), &read); err == nil || !strings.Contains(err.Error(), "upgrade redoflow") {
 		t.Errorf("a newer format gives %v", err)
 	}
+}
+
+func TestASlabHandsOutBlankMemoryOnceAndThenReusesIt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var slab table.Slab[int]
+		sizes := rapid.SliceOf(rapid.IntRange(0, 5000)).Draw(t, "sizes")
+		taken := make([][]int, len(sizes))
+		round := func() {
+			for i, size := range sizes {
+				taken[i] = slab.Next(size)
+				for j := range taken[i] {
+					taken[i][j] += i + 1
+				}
+			}
+			for i, items := range taken {
+				if cap(items) != sizes[i] || slices.ContainsFunc(items, func(n int) bool { return n != i+1 }) {
+					t.Fatalf("slice %d was not blank, or shares its memory", i)
+				}
+			}
+			slab.Reset()
+		}
+		if allocations := testing.AllocsPerRun(2, round); allocations > 0 {
+			t.Fatalf("%v allocations after the first round", allocations)
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -87,6 +88,29 @@ func TestNoStatementPassesThePacketLimitUnlessOneRowDoes(t *testing.T) {
 	}
 	if rows != len(events) {
 		t.Errorf("wrote %d rows of %d", rows, len(events))
+	}
+}
+
+// refuser fails its second statement.
+type refuser struct{ statements int }
+
+func (r *refuser) ExecContext(context.Context, string, ...any) (sql.Result, error) {
+	if r.statements++; r.statements == 2 {
+		return nil, driver.ErrBadConn
+	}
+	return driver.RowsAffected(1), nil
+}
+
+func TestAStatementThatFailsWhileTheNextIsBuiltEndsTheLoad(t *testing.T) {
+	for _, rows := range []int64{2 * statementRows, 5*statementRows + 1} {
+		var events []table.Event
+		for id := range rows {
+			events = append(events, table.Event{Op: table.Insert, After: pair(id, 1)})
+		}
+		var r refuser
+		if err := writerFor(t, []int{0}, "NUMBER(9)", "NUMBER(9)").load(t.Context(), &r, events); !errors.Is(err, driver.ErrBadConn) || r.statements != 2 {
+			t.Errorf("%d rows: %v after %d statements", rows, err, r.statements)
+		}
 	}
 }
 

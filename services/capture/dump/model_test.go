@@ -128,7 +128,7 @@ func (memoryRows) Reread(context.Context, *table.Definition, table.Row, string, 
 }
 
 func (m memoryRows) Note(_ *table.Definition, event *table.Event) {
-	m[event.Image()[0].String()] = event.After
+	m[event.Image()[0].String()] = slices.Clone(event.After)
 }
 
 func (memoryRows) Open(table.Name, stream.Progress) {}
