@@ -21,13 +21,9 @@ type panel struct {
 // panelsOf joins the comparisons that share a title.
 func panelsOf(comparisons []comparison) (panels []panel) {
 	for _, c := range comparisons {
-		title := c.title
-		if c.lessIsBetter {
-			title += " (less is better)"
-		}
-		i := slices.IndexFunc(panels, func(p panel) bool { return p.title == title })
+		i := slices.IndexFunc(panels, func(p panel) bool { return p.title == c.title })
 		if i < 0 {
-			i, panels = len(panels), append(panels, panel{title, []bar{{"redoflow", c.ours}}})
+			i, panels = len(panels), append(panels, panel{c.title, []bar{{"redoflow", c.ours}}})
 		}
 		panels[i].bars = append(panels[i].bars, bar{c.rival, c.theirs})
 	}

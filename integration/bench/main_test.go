@@ -35,18 +35,24 @@ func sized(quick, full int) int {
 type comparison struct {
 	name, title, rival string
 	ours, theirs       float64
-	lessIsBetter       bool
-}
-
-// ratio is above 1 where redoflow is ahead.
-func (c comparison) ratio() float64 {
-	if c.lessIsBetter {
-		return c.theirs / c.ours
-	}
-	return c.ours / c.theirs
+	// ratio is above 1 where redoflow is ahead.
+	ratio float64
 }
 
 var comparisons []comparison
+
+func moreIsBetter(ours, theirs float64) float64 { return ours / theirs }
+func lessIsBetter(ours, theirs float64) float64 { return theirs / ours }
+
+// compare takes the ratio within each round and then the median, so that a drift in the machine's speed cancels out.
+func compare(name, title, rival string, ours, theirs []float64, ratio func(ours, theirs float64) float64) {
+	var ratios []float64
+	for round := range ours {
+		ratios = append(ratios, ratio(ours[round], theirs[round]))
+	}
+	comparisons = append(comparisons, comparison{name, title, rival, median(ours), median(theirs), median(ratios)})
+	fmt.Printf("%s, %s: %.2f; rounds from %.2f to %.2f\n", name, title, median(ratios), slices.Min(ratios), slices.Max(ratios))
+}
 
 func TestMain(m *testing.M) {
 	status := m.Run()
@@ -61,7 +67,7 @@ func TestMain(m *testing.M) {
 		var ratios []float64
 		for _, c := range comparisons {
 			if c.name == name {
-				ratios = append(ratios, c.ratio())
+				ratios = append(ratios, c.ratio)
 			}
 		}
 		if len(ratios) > 0 {
@@ -145,11 +151,19 @@ var startServers = sync.OnceValue(func() error {
 
 // serverSettings leaves a process that is frozen between its turns in its consumer group.
 func serverSettings(site *rig.Site) string {
-	return fmt.Sprintf("name: %s\nkafka: {brokers: [%q], session_timeout: 2m}\nregistry: {url: %q}\n%s",
-		site.Pipeline, stack.Kafka(site)[0], stack.Registry(site), site.MirrorSettings())
+	return fmt.Sprintf("name: %s\nkafka: {brokers: [%q], session_timeout: 2m}\nregistry: {url: %q}\n", site.Pipeline, stack.Kafka(site)[0], stack.Registry(site))
 }
 
-func median(samples []float64) float64 { return percentile(samples, 50) }
+// filesSettings has every table written to the folder out.
+func filesSettings(site *rig.Site) string {
+	site.Write("ETL_INTF.CONF", "OUT_DIR=out\nTABLE_NAME="+site.Owner+".*\n")
+	return "files: {config: ETL_INTF.CONF}\n"
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
 
 func percentile(samples []float64, percent int) float64 {
 	return slices.Sorted(slices.Values(samples))[len(samples)*percent/100]

@@ -43,10 +43,9 @@ func BenchmarkMirror(b *testing.B) {
 	}
 }
 
-// raceSinks keeps both sinks alive on the same topics, so that they stay warm. They are frozen while a round's
-// changes are published, and then let go one after the other.
+// raceSinks keeps both sinks alive on the same topics, so that they stay warm. Each is frozen but for its turn.
 func raceSinks(b *testing.B, tables int) {
-	warmUps, rounds, changes := sized(2, 3), sized(3, 5), sized(40_000, 120_000)
+	warmUps, rounds, changes := sized(2, 3), sized(3, 6), sized(40_000, 120_000)
 	site := newSite(b)
 	topics := openTopics(site, tables)
 	publish := func(next func(*workload) change) (scripts []script) {
@@ -63,9 +62,9 @@ func raceSinks(b *testing.B, tables int) {
 	runScripts(site, scripts)
 
 	order := []*contender{ours, peer, limit}
+	ours.process.freeze()
+	peer.process.freeze()
 	for range warmUps + rounds {
-		ours.process.freeze()
-		peer.process.freeze()
 		scripts = publish((*workload).next)
 		for _, c := range order {
 			start := time.Now()
@@ -76,6 +75,7 @@ func raceSinks(b *testing.B, tables int) {
 				c.process.thaw()
 				awaitAll(site, topics, c.database)
 				c.costs = append(c.costs, (c.process.cpu()-cpu)*1e6/float64(changes))
+				c.process.freeze()
 			}
 			c.rates = append(c.rates, float64(changes)/time.Since(start).Seconds())
 		}
@@ -98,10 +98,8 @@ func raceSinks(b *testing.B, tables int) {
 	}
 	const rival = "Sink on Kafka Connect"
 	of := map[int]string{1: ", 1 table", 8: ", 8 tables"}[tables]
-	comparisons = append(comparisons,
-		comparison{"mirror", "Changes/s into MySQL" + of, rival, measured(ours.rates), measured(peer.rates), false},
-		comparison{"limit", "Changes/s into MySQL" + of, "Ready-made upserts", measured(ours.rates), measured(limit.rates), false},
-		comparison{"cpu", "CPU µs a change" + of, rival, measured(ours.costs), measured(peer.costs), true},
-		comparison{"memory", "Peak MB" + of, rival, ours.process.peakMB(), peer.process.peakMB(), true},
-	)
+	compare("mirror", "Changes/s into MySQL"+of, rival, ours.rates[warmUps:], peer.rates[warmUps:], moreIsBetter)
+	compare("limit", "Changes/s into MySQL"+of, "Ready-made upserts", ours.rates[warmUps:], limit.rates[warmUps:], moreIsBetter)
+	compare("cpu", "CPU µs a change"+of+" (less is better)", rival, ours.costs[warmUps:], peer.costs[warmUps:], lessIsBetter)
+	compare("memory", "Peak MB"+of+" (less is better)", rival, []float64{ours.process.peakMB()}, []float64{peer.process.peakMB()}, lessIsBetter)
 }

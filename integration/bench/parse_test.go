@@ -31,23 +31,30 @@ func BenchmarkParse(b *testing.B) {
 	parseOurs := ourParser(site, w, changes)
 	peer, parseTheirs := startDebeziumParser(site, w, changes)
 
-	rate := func(process *child, parse func(passes int)) float64 {
+	values := statements * len(columns)
+	for _, c := range changes {
+		if c.op == table.Update {
+			values += len(columns)
+		}
+	}
+	rate := func(process *child, parse func(passes int) int) float64 {
 		cpu := process.cpu()
-		parse(passes)
+		if got := parse(passes); got != passes*values {
+			b.Fatalf("a parser gave %d values, want %d", got, passes*values)
+		}
 		return float64(statements*passes) / (process.cpu() - cpu)
 	}
 	var ours, theirs []float64
 	for range warmUps + rounds {
 		ours, theirs = append(ours, rate(self, parseOurs)), append(theirs, rate(peer, parseTheirs))
 	}
-	c := comparison{"parse", "SQL_REDO statements a CPU-second", "LogMinerDmlParser", median(ours[warmUps:]), median(theirs[warmUps:]), false}
-	b.ReportMetric(c.ours, "redoflow-statements/s")
-	b.ReportMetric(c.theirs, "peer-statements/s")
-	comparisons = append(comparisons, c)
+	b.ReportMetric(median(ours[warmUps:]), "redoflow-statements/s")
+	b.ReportMetric(median(theirs[warmUps:]), "peer-statements/s")
+	compare("parse", "SQL_REDO statements a CPU-second", "LogMinerDmlParser", ours[warmUps:], theirs[warmUps:], moreIsBetter)
 }
 
-// ourParser checks what the decoder reads from the changes' redo, and returns a function that reads it again.
-func ourParser(site *rig.Site, w *workload, changes []change) func(passes int) {
+// ourParser checks what the decoder reads from the changes' redo, and returns a function that reads it again and counts the values.
+func ourParser(site *rig.Site, w *workload, changes []change) func(passes int) int {
 	buffer := redo.NewBuffer(redo.Options{Scratch: spill.Space{Memory: 1 << 30}})
 	site.Cleanup(buffer.Close)
 	for _, c := range changes {
@@ -72,16 +79,21 @@ func ourParser(site *rig.Site, w *workload, changes []change) func(passes int) {
 		site.Fatalf("%d statements were not read", len(changes))
 	}
 	var rows table.Rows
-	return func(passes int) {
+	return func(passes int) int {
+		values := 0
 		for range passes {
 			rows.Reset() // As capture does once Kafka has a round of events.
-			site.Check(decoder.EachIn(&rows, commit.Steps[0], func(*redo.Change) error { return nil }))
+			site.Check(decoder.EachIn(&rows, commit.Steps[0], func(c *redo.Change) error {
+				values += len(c.Before) + len(c.After)
+				return nil
+			}))
 		}
+		return values
 	}
 }
 
 // startDebeziumParser is ourParser for peer/Parse.java.
-func startDebeziumParser(site *rig.Site, w *workload, changes []change) (*child, func(passes int)) {
+func startDebeziumParser(site *rig.Site, w *workload, changes []change) (*child, func(passes int) int) {
 	var statements strings.Builder
 	for _, c := range changes {
 		statements.WriteString(c.sqlRedo(w.name) + "\n")
@@ -104,10 +116,11 @@ func startDebeziumParser(site *rig.Site, w *workload, changes []change) (*child,
 			site.Fatalf("Debezium read %q, want %q", output.Text(), want)
 		}
 	}
-	return peer, func(passes int) {
+	return peer, func(passes int) int {
 		if fmt.Fprintln(input, passes); !output.Scan() {
 			site.Fatal("the peer's parser has ended")
 		}
+		return int(peer.number(output.Text()))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,52 +17,80 @@ import (
 // logMinerBest is the best rate that has been published for LogMiner, in rows a second.
 const logMinerBest = 50_000
 
+// dumpCase is one dump, and the way that it takes.
+type dumpCase struct {
+	tables, changes, transaction int
+	noRules, noMirror            bool
+}
+
 func BenchmarkPipeline(b *testing.B) {
 	usual := sized(20_000, 100_000)
-	for _, changes := range []int{usual, 10 * usual} {
-		b.Run(fmt.Sprintf("changes=%d", changes), func(b *testing.B) {
-			rate := runDump(b, changes, 100)
-			if changes > usual {
-				comparisons = append(comparisons, comparison{"pipeline", "Whole pipeline, changes a CPU-second", "LogMiner's best, rows/s", rate, logMinerBest, false})
-			}
+	var rates []float64
+	b.Run("usual", func(b *testing.B) { runDump(b, dumpCase{tables: 8, changes: usual, transaction: 100}) })
+	for range sized(1, 3) {
+		b.Run("tenfold", func(b *testing.B) {
+			rates = append(rates, runDump(b, dumpCase{tables: 8, changes: 10 * usual, transaction: 100}))
 		})
 	}
+	if len(rates) > 0 {
+		compare("pipeline", "Whole pipeline, changes a CPU-second", "LogMiner's best, rows/s", rates, slices.Repeat([]float64{logMinerBest}, len(rates)), moreIsBetter)
+	}
 	for _, changes := range []int{usual, 10 * usual} {
-		b.Run(fmt.Sprintf("transaction=%d", changes), func(b *testing.B) { runDump(b, changes, changes) })
+		b.Run(fmt.Sprintf("transaction=%d", changes), func(b *testing.B) { runDump(b, dumpCase{tables: 8, changes: changes, transaction: changes}) })
+	}
+	for _, noRules := range []bool{false, true} {
+		b.Run(fmt.Sprintf("one-table-to-files/rules=%t", !noRules), func(b *testing.B) {
+			runDump(b, dumpCase{tables: 1, changes: 10 * usual, transaction: 100, noRules: noRules, noMirror: true})
+		})
 	}
 }
 
-// runDump takes a dump of 8 tables through all five services, and returns the changes for each second of their CPU time.
-func runDump(b *testing.B, changes, transaction int) float64 {
+// runDump takes a dump through the services, and returns the changes for each second of their CPU time.
+func runDump(b *testing.B, c dumpCase) float64 {
 	site := newSite(b)
-	tables := newWorkloads(site.Owner, 8)
-	writeDump(site, tables, changes, transaction)
-	writeRules(site, tables)
-	site.Write("ETL_INTF.CONF", "OUT_DIR=out\nTABLE_NAME="+site.Owner+".*\n")
-	site.Write("redoflow.yaml", serverSettings(site)+"source: {dump: dump}\nrules: rule.conf\nfiles: {config: ETL_INTF.CONF}\n")
+	tables := newWorkloads(site.Owner, c.tables)
+	writeDump(site, tables, c.changes, c.transaction)
+	settings := serverSettings(site) + filesSettings(site) + "source: {dump: dump}\n"
+	if !c.noRules {
+		writeRules(site, tables)
+		settings += "rules: rule.conf\n"
+	}
+	if !c.noMirror {
+		settings += site.MirrorSettings()
+	}
+	site.Write("redoflow.yaml", settings)
 
 	start := time.Now()
 	cpu, peak := startChild(site, site.Program, "run", "-c", "redoflow.yaml").finish()
 	elapsed := time.Since(start)
 
-	for _, w := range tables {
-		w.verify(site, site.Owner)
-		if wrong := site.Query(fmt.Sprintf("SELECT ID FROM %s WHERE NOT (TOTAL <=> AMOUNT * QUANTITY AND LABEL <=> CONCAT(STATE, '/', SUBSTR(CODE, 5))) LIMIT 1", w.name)); len(wrong) > 0 {
-			b.Fatalf("the rules gave row %s of %s wrong values", wrong[0], w.name)
-		}
-	}
-	records := 0
-	for _, content := range site.Files("out/*.dat") {
-		records += strings.Count(content, "\n")
-	}
-	if records != changes {
-		b.Fatalf("the files hold %d records, want %d", records, changes)
+	if verifyFiles(site, c.changes); !c.noMirror {
+		verifyMirror(site, tables)
 	}
 	b.ReportMetric(elapsed.Seconds(), "s")
 	b.ReportMetric(cpu, "CPU-s")
-	b.ReportMetric(float64(changes)/cpu, "changes/CPU-s")
+	b.ReportMetric(float64(c.changes)/cpu, "changes/CPU-s")
 	b.ReportMetric(peak, "peak-MB")
-	return float64(changes) / cpu
+	return float64(c.changes) / cpu
+}
+
+func verifyMirror(site *rig.Site, tables []*workload) {
+	for _, w := range tables {
+		w.verify(site, site.Owner)
+		if wrong := site.Query(fmt.Sprintf("SELECT ID FROM %s WHERE NOT (TOTAL <=> AMOUNT * QUANTITY AND LABEL <=> CONCAT(STATE, '/', SUBSTR(CODE, 5))) LIMIT 1", w.name)); len(wrong) > 0 {
+			site.Fatalf("the rules gave row %s of %s wrong values", wrong[0], w.name)
+		}
+	}
+}
+
+func verifyFiles(site *rig.Site, changes int) {
+	records, data := 0, site.Files("out/*.dat")
+	for _, content := range data {
+		records += strings.Count(content, "\n")
+	}
+	if verifyFiles := len(site.Files("out/*.verf")); records != changes || verifyFiles < len(data) {
+		site.Fatalf("%d files with %d verify files hold %d records, want %d", len(data), verifyFiles, records, changes)
+	}
 }
 
 // writeRules gives every table two computed columns, and a filter that is tested on each row and leaves none out.

@@ -3,6 +3,7 @@ package bench_test
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ type topic struct {
 }
 
 func openTopics(site *rig.Site, tables int) (topics []*topic) {
-	text := serverSettings(site) + "source: {dump: .}\n"
+	text := serverSettings(site) + site.MirrorSettings() + "source: {dump: .}\n"
 	site.Write("redoflow.yaml", text)
 	s, err := settings.Parse("redoflow.yaml", text)
 	site.Check(err)
@@ -114,6 +115,7 @@ key.converter=peer.AvroConverter
 key.converter.schema.registry.url=%s
 value.converter=peer.AvroConverter
 value.converter.schema.registry.url=%[3]s
+consumer.session.timeout.ms=120000
 consumer.max.poll.records=%d
 consumer.max.partition.fetch.bytes=4194304
 consumer.partition.assignment.strategy=org.apache.kafka.clients.consumer.RoundRobinAssignor
@@ -159,26 +161,20 @@ func expandJars(site *rig.Site, classPath string) string {
 // script is one table's ready-made transactions.
 type script [][]string
 
-// newScript keeps the last change of each key in a transaction, and lists 1,000 rows in a statement.
+// newScript sends the fastest form that we know: the last change of each key in a transaction, in the order of
+// the keys, with 1,000 rows in a REPLACE.
 func newScript(target string, changes []change) (s script) {
-	var updates []string
-	for _, name := range columnNames()[1:] {
-		updates = append(updates, name+"=new."+name)
-	}
 	for batch := range slices.Chunk(changes, batchSize) {
-		last := map[string]*row{}
+		last := map[int]change{}
 		for _, c := range batch {
-			last[c.image()[id]] = c.image()
+			key, _ := strconv.Atoi(c.image()[id])
+			last[key] = c
 		}
 		var keys, rows, statements []string
-		for _, c := range batch {
-			if c.op == table.Delete {
+		for _, key := range slices.Sorted(maps.Keys(last)) {
+			if c := last[key]; c.op == table.Delete {
 				keys = append(keys, c.before[id])
-				delete(last, c.before[id])
-			}
-		}
-		for _, c := range batch {
-			if c.after != nil && last[c.after[id]] == c.after {
+			} else {
 				rows = append(rows, c.after.tuple())
 			}
 		}
@@ -186,7 +182,7 @@ func newScript(target string, changes []change) (s script) {
 			statements = append(statements, "DELETE FROM "+target+" WHERE ID IN ("+strings.Join(some, ",")+")")
 		}
 		for some := range slices.Chunk(rows, 1000) {
-			statements = append(statements, "INSERT INTO "+target+" VALUES "+strings.Join(some, ",")+" AS new ON DUPLICATE KEY UPDATE "+strings.Join(updates, ","))
+			statements = append(statements, "REPLACE INTO "+target+" VALUES "+strings.Join(some, ","))
 		}
 		s = append(s, statements)
 	}

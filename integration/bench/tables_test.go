@@ -15,7 +15,7 @@ import (
 	"github.com/redoflow/redoflow/libs/table"
 )
 
-// live is capture, transform and mirror in one process, on the Oracle simulator.
+// live is all five services in one process, on the Oracle simulator.
 type live struct {
 	site    *rig.Site
 	db      *oraclesim.Database
@@ -38,19 +38,23 @@ func BenchmarkLive(b *testing.B) {
 			b.ReportMetric(time.Since(start).Seconds(), "snapshot-s")
 			b.ReportMetric(float64(rows)/time.Since(start).Seconds(), "snapshot-rows/s")
 			b.ReportMetric(l.process.peakMB(), "snapshot-peak-MB")
+			l.verify()
 
 			time.Sleep(5 * time.Second) // A topic is polled as a busy one for a while after its last record.
-			b.ReportMetric(l.percentOfCore(func() { time.Sleep(time.Duration(sized(3, 8)) * time.Second) }), "idle-%core")
+			idle, cpu := sized(3, 8), l.process.cpu()
+			time.Sleep(time.Duration(idle) * time.Second)
+			b.ReportMetric(100*(l.process.cpu()-cpu)/float64(idle), "idle-%core")
 
-			var latencies []float64
-			b.ReportMetric(l.percentOfCore(func() { latencies = l.load(b, sized(5, 20)) }), "busy-%core")
+			// The work of catching up counts against the seconds of load.
+			busy, start, cpu := sized(5, 20), time.Now(), l.process.cpu()
+			latencies := l.load(b, busy)
+			l.await()
+			b.ReportMetric(100*(l.process.cpu()-cpu)/float64(busy), "busy-%core")
+			b.ReportMetric(time.Since(start).Seconds()-float64(busy), "catch-up-s")
 			b.ReportMetric(percentile(latencies, 50), "p50-ms")
 			b.ReportMetric(percentile(latencies, 99), "p99-ms")
 			b.ReportMetric(l.process.peakMB(), "peak-MB")
-			for _, w := range l.tables {
-				w.await(l.site, l.site.Owner)
-				w.verify(l.site, l.site.Owner)
-			}
+			l.verify()
 		})
 	}
 }
@@ -71,22 +75,26 @@ func newLive(b *testing.B, tables, rows int) *live {
 	site.Check(err)
 	b.Cleanup(func() { server.Close() })
 	site.Program = cmp.Or(*program, stack.SimBinary(b))
-	site.Write("redoflow.yaml", serverSettings(site)+fmt.Sprintf("source: {oracle: {url: %q}, tables: [%s.*]}\n", server.URL(), site.Owner))
+	site.Write("redoflow.yaml", serverSettings(site)+site.MirrorSettings()+filesSettings(site)+fmt.Sprintf("source: {oracle: {url: %q}, tables: [%s.*]}\n", server.URL(), site.Owner))
 	return l
 }
 
 // start returns once the snapshot is in the mirror.
 func (l *live) start() {
 	l.process = startChild(l.site, l.site.Program, "run", "-c", "redoflow.yaml")
+	l.await()
+}
+
+func (l *live) await() {
 	for _, w := range l.tables {
 		w.await(l.site, l.site.Owner)
 	}
 }
 
-func (l *live) percentOfCore(during func()) float64 {
-	start, cpu := time.Now(), l.process.cpu()
-	during()
-	return 100 * (l.process.cpu() - cpu) / time.Since(start).Seconds()
+func (l *live) verify() {
+	for _, w := range l.tables {
+		w.verify(l.site, l.site.Owner)
+	}
 }
 
 // sighting is a time at which a table's highest key was id.
