@@ -87,7 +87,7 @@ func (c *Codec) misfit(event *table.Event, row table.Row, place int, why error) 
 }
 
 // ReadValue fills event, but for its position, from an envelope less its frame.
-// The event's texts point into data, which must never change again.
+// The event's texts point into data, which must not change while they are in use.
 func (c *Codec) ReadValue(data []byte, event *table.Event, rows *table.Rows) error {
 	in := cursor{data: unsafe.String(unsafe.SliceData(data), len(data))}
 	*event = table.Event{}

@@ -64,7 +64,8 @@ func (v *validator) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err 
 	if !utf8.Valid(src[:n]) {
 		n = 0
 	}
-	rest, _, err := encoding.UTF8Validator.Transform(dst[copy(dst, src[:n]):], src[n:], atEOF)
+	copy(dst, src[:n])
+	rest, _, err := encoding.UTF8Validator.Transform(dst[n:], src[n:], atEOF)
 	n += rest
 	if !v.charset.IsUTF8() {
 		if at := bytes.Index(src[:n], []byte(string(utf8.RuneError))); at >= 0 {

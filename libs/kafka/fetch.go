@@ -89,17 +89,17 @@ func (r *Reader) Read(ctx context.Context) (Chunk, error) {
 		if err != nil {
 			return Chunk{}, err
 		}
-		memory := pending.batches.memory
-		if r.end = pending.end; memory == nil {
+		r.end = pending.end
+		memory, next := pending.batches.memory, r.next
+		if memory == nil {
 			continue
 		}
-		records, next, err := unpack(memory.records, memory.batches, r.next)
-		if err != nil {
+		if memory.records, next, err = unpack(memory.records, memory.batches, next); err != nil {
 			return Chunk{}, fmt.Errorf("read topic %s: %w", r.topic, err)
 		}
-		if memory.records = records; next > r.next {
+		if next > r.next {
 			r.next, r.lastRecord = next, time.Now()
-			return Chunk{Records: records, Next: next, End: r.end, memory: memory}, nil
+			return Chunk{Records: memory.records, Next: next, End: r.end, memory: memory}, nil
 		}
 	}
 }

@@ -127,6 +127,7 @@ func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
 	}
 	for ; len(records) > 0 && room > 0; records = records[1:] {
 		count, record := len(batch.Events), &records[0]
+		// The event is read in place, one past batch.Events, and joins them only if it is wanted.
 		batch.memory.Events = slices.Grow(batch.memory.Events[:count], 1)[:count+1]
 		event := &batch.memory.Events[count]
 		err := f.decoder.decode(ctx, record, event, &batch.memory.Rows)
@@ -134,6 +135,7 @@ func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
 			break
 		}
 		if isUnreadable(err) {
+			// With no position, the record is passed over as a repeat is.
 			event.Position, err = table.Position{}, f.skip(ctx, *record, err)
 		}
 		if err != nil {
@@ -154,7 +156,8 @@ func (f *Feed) takeEvents(ctx context.Context, batch *Batch) error {
 		if f.pending.shared != nil {
 			f.pending.shared.leave()
 		}
-		f.pending.Records, f.pending.shared, f.at.offset = nil, nil, max(f.at.offset, f.pending.Next)
+		f.at.offset = max(f.at.offset, f.pending.Next)
+		f.pending.Chunk, f.pending.shared = kafka.Chunk{End: f.pending.End}, nil
 	}
 	return nil
 }

@@ -85,9 +85,12 @@ func (f *Feed) start(ctx context.Context, head storedHead) error {
 	f.reading.Go(func() {
 		defer release()
 		defer reader.Close()
-		for read := (fetched{}); read.err == nil; {
-			read.Chunk, read.err = reader.Read(f.alive)
-			read.shared, read.readers = (&sharedChunk{chunk: read.Chunk}).join(), fetcher.Readers()
+		for failed := false; !failed; {
+			chunk, err := reader.Read(f.alive)
+			read := fetched{Chunk: chunk, readers: fetcher.Readers(), err: err}
+			if failed = err != nil; !failed {
+				read.shared = (&sharedChunk{chunk: chunk}).join()
+			}
 			select {
 			case f.chunks <- read:
 			case <-f.alive.Done():

@@ -93,7 +93,7 @@ func ParsePosition[Text string | []byte](text Text) (Position, error) {
 	return Position{Epoch: numbers[0], Parts: [5]uint64(numbers[1:6]), Split: numbers[6]}, nil
 }
 
-// hexDigits holds the value of each hex digit, and more than 15 for any other byte.
+// hexDigits holds the value of each hex digit, and 255, which is -1 as a byte, for any other.
 var hexDigits = func() (digits [256]byte) {
 	for b := range digits {
 		digits[b] = byte(strings.IndexRune("0123456789abcdef", unicode.ToLower(rune(b))))

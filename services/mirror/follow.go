@@ -40,6 +40,7 @@ func (w *writer) follow(ctx context.Context) error {
 			if err := w.take(ctx, next.batch); err != nil || next.batch.Progress.Final {
 				return err
 			}
+			// Events that are held back still use the memory of their batch.
 			if len(w.unfinished.events) == 0 {
 				next.batch.Release()
 			}

@@ -55,7 +55,8 @@ func borrowLoader(ctx context.Context, tx executor, layout *mysql.Layout, maxPac
 }
 
 func (l *loader) release() {
-	if l.running.Wait(); max(cap(l.text), cap(l.sent)) > 4*statementBytes {
+	l.running.Wait()
+	if max(cap(l.text), cap(l.sent)) > 4*statementBytes {
 		l.text, l.sent = nil, nil
 	}
 	clear(l.rows)
@@ -108,9 +109,10 @@ func (l *loader) flush() error {
 func (l *loader) takeTurn() bool {
 	l.running.Wait()
 	ready := l.items > 0 && l.err == nil
-	if l.items = 0; ready {
+	if ready {
 		l.sent, l.text = append(l.text, l.form.tail...), l.sent[:0]
 	}
+	l.items = 0
 	return ready
 }
 

@@ -31,7 +31,7 @@ func (s span) join(next span) span {
 	}}
 }
 
-// detach returns a copy that keeps no earlier batch alive.
+// detach returns a copy that no longer refers to earlier spans. Its rows still lie in their batches, which must not be released.
 func (s span) detach() span {
 	progress := make([]stream.Progress, len(s.events)+1)
 	for n := range progress {

@@ -3,6 +3,7 @@ package dump
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +13,6 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/redoflow/redoflow/libs/settings"
 	"github.com/redoflow/redoflow/libs/table"
@@ -73,7 +72,7 @@ func (d *Dump) identity(snapshots []snapshotFile) (string, error) {
 	for _, file := range snapshots {
 		paths = append(paths, file.path)
 	}
-	hash := xxhash.New()
+	hash := sha256.New()
 	for _, path := range paths {
 		file, err := os.Open(path)
 		if err != nil {
@@ -85,7 +84,7 @@ func (d *Dump) identity(snapshots []snapshotFile) (string, error) {
 		}
 		fmt.Fprintln(hash, filepath.Base(path), size)
 	}
-	return fmt.Sprintf("dump %x", hash.Sum(nil)), nil
+	return fmt.Sprintf("dump %x", hash.Sum(nil)[:12]), nil
 }
 
 // start returns the time of the first redo row, or of the file if it has none.

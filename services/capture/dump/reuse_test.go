@@ -3,15 +3,18 @@ package dump_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"weak"
 
 	"github.com/redoflow/redoflow/libs/stream"
 	"github.com/redoflow/redoflow/libs/stream/streamtest"
 	"github.com/redoflow/redoflow/libs/table"
+	"github.com/redoflow/redoflow/libs/value"
 )
 
 // watchfulRows is a row store that holds each event until a commit has passed it, and then checks that it is as it was.
@@ -79,4 +82,32 @@ func TestRowsStayWholeWhileTheirMemoryIsReused(t *testing.T) {
 	}
 	same(t, rows, seen)
 	c.want(tableU, "c >2 a")
+}
+
+// weakRows notes, at the last of many events, how many of the earlier rows are still in memory.
+type weakRows struct {
+	memoryRows
+	rows        []weak.Pointer[value.Value]
+	last, alive int
+}
+
+func (w *weakRows) Note(_ *table.Definition, event *table.Event) {
+	if w.rows = append(w.rows, weak.Make(&event.After[0])); len(w.rows) == w.last {
+		runtime.GC()
+		w.alive = len(slices.DeleteFunc(w.rows, func(row weak.Pointer[value.Value]) bool { return row.Value() == nil }))
+	}
+}
+
+func TestLOBsAreLetGoOnceWrittenAlsoWithinATransaction(t *testing.T) {
+	const rows, inTwoRounds = 250, 2 * 8 << 20 / (256 << 10)
+	h := new(history)
+	for id := range rows {
+		h.insert("T", id, id, strings.Repeat("x", 256<<10))
+	}
+	c := newCapture(t, "schema.sql", "CREATE TABLE A.T (ID NUMBER PRIMARY KEY, V CLOB);", "redo.csv", h.commit().csv())
+	store := &weakRows{last: rows}
+	c.Rows = store
+	if c.run(); store.alive == 0 || store.alive > inTwoRounds {
+		t.Errorf("%d rows were in memory, want at most %d", store.alive, inTwoRounds)
+	}
 }

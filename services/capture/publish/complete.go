@@ -21,7 +21,7 @@ type RowStore interface {
 	// Reread returns the row that like identifies, as the source had it at scn. The rowID may be empty.
 	Reread(ctx context.Context, def *table.Definition, like table.Row, rowID string, scn uint64) (table.Row, error)
 	// Note takes each event of each table in order, before or after Kafka has it.
-	// The event's rows are valid until Commit has passed it, or Open has voided it.
+	// The event's rows are valid until Commit has passed it, or the table has stopped.
 	Note(def *table.Definition, event *table.Event)
 	// Commit says that Kafka has the table's events up to reached.
 	Commit(ctx context.Context, name table.Name, reached stream.Progress) error

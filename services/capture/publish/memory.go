@@ -7,8 +7,7 @@ import (
 	"github.com/redoflow/redoflow/libs/table"
 )
 
-// memory holds rows and events until Kafka has them. Rounds are written in order, so the last round that
-// uses a memory frees it.
+// memory holds the rows and events of one round until Kafka has them.
 type memory struct {
 	rows   table.Rows
 	events table.Slab[table.Event]
@@ -16,12 +15,9 @@ type memory struct {
 
 var spareMemory = sync.Pool{New: func() any { return new(memory) }}
 
-// recycle frees the memory of a round that is written.
-func (p *Publisher) recycle(r *round) {
-	if slices.ContainsFunc(r.parcels, (*parcel).endsUnwritten) {
-		// The row store still holds that event, whose rows may lie in either memory.
-		p.memory = nil
-	} else if m := r.memory; m != nil {
+// recycle frees the memory of a round that is written, unless the row store still holds one of its events.
+func (r *round) recycle() {
+	if m := r.memory; m != nil && !slices.ContainsFunc(r.parcels, (*parcel).endsUnwritten) {
 		m.rows.Reset()
 		m.events.Reset()
 		spareMemory.Put(m)
@@ -50,10 +46,13 @@ func (p *Publisher) enterStep() *table.Rows {
 
 func (p *Publisher) leaveStep() { p.inStep = false }
 
-// yieldMemory returns the memory for the round that is being sent to free, or nil if a later round may use it too.
+// yieldMemory returns the memory for the round that is being sent to free.
+// Within a step it leaves that to the garbage collector, as the step's next events may have their rows there too.
 func (p *Publisher) yieldMemory() (yielded *memory) {
 	if !p.inStep {
 		yielded, p.memory = p.memory, nil
+	} else {
+		*p.memory = memory{}
 	}
 	return yielded
 }

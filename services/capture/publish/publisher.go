@@ -32,7 +32,7 @@ type Publisher struct {
 
 	// filling gathers events while writing is on its way to Kafka.
 	filling, writing *round
-	// memory holds the rows and events that were made since a round last took it, and inStep says that a step still uses it.
+	// memory holds the rows and events of the round that is filling, and inStep says that a step is being read into it.
 	memory *memory
 	inStep bool
 

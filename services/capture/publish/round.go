@@ -154,7 +154,7 @@ func (p *Publisher) collect() error {
 	if err := <-r.written; err != nil {
 		return err
 	}
-	p.recycle(r)
+	r.recycle()
 	for _, c := range r.parcels {
 		if c.fault == nil {
 			continue

@@ -221,7 +221,8 @@ func (b *Buffer) keepSpare(entries []entry) {
 
 func (b *Buffer) takeSpare() (entries []entry) {
 	if last := len(b.spare) - 1; last >= 0 {
-		entries, b.spare = b.spare[last], b.spare[:last]
+		entries = b.spare[last]
+		b.spare = slices.Delete(b.spare, last, last+1)
 	}
 	return entries
 }
