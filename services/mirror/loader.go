@@ -110,7 +110,8 @@ func (l *loader) takeTurn() bool {
 	l.running.Wait()
 	ready := l.items > 0 && l.err == nil
 	if ready {
-		l.sent, l.text = append(l.text, l.form.tail...), l.sent[:0]
+		l.text = append(l.text, l.form.tail...)
+		l.sent, l.text = l.text, l.sent[:0]
 	}
 	l.items = 0
 	return ready
