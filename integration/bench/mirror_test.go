@@ -45,7 +45,7 @@ func BenchmarkMirror(b *testing.B) {
 
 // raceSinks keeps both sinks alive on the same topics, so that they stay warm. Each is frozen but for its turn.
 func raceSinks(b *testing.B, tables int) {
-	warmUps, rounds, changes := sized(2, 3), sized(3, 6), sized(40_000, 120_000)
+	warmUps, rounds, changes := sized(2, 3), sized(3, 9), sized(40_000, 120_000)
 	site := newSite(b)
 	topics := openTopics(site, tables)
 	publish := func(next func(*workload) change) (scripts []script) {

@@ -3,6 +3,8 @@ package bench_test
 import (
 	"cmp"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +42,7 @@ func BenchmarkLive(b *testing.B) {
 			b.ReportMetric(l.process.peakMB(), "snapshot-peak-MB")
 			l.verify()
 
+			runtime.GC()
 			time.Sleep(5 * time.Second) // A topic is polled as a busy one for a while after its last record.
 			idle, cpu := sized(3, 8), l.process.cpu()
 			time.Sleep(time.Duration(idle) * time.Second)
@@ -111,6 +114,8 @@ func (l *live) watchedEvery() int { return len(l.tables) / watchedTables }
 
 // load returns the milliseconds from each commit to a watched table until MySQL showed it.
 func (l *live) load(b *testing.B, seconds int) (latencies []float64) {
+	// Collecting the simulator's large heap would take the cores from what is measured.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	committed := make(chan [watchedTables][]sighting, 1)
 	go func() { committed <- l.commitFor(b, seconds) }()
 	var commits, shown [watchedTables][]sighting
