@@ -5,11 +5,13 @@ package faults
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	toxiproxy "github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
@@ -24,10 +26,15 @@ import (
 // proxy starts a toxiproxy in front of an address.
 func (r *run) proxy(upstream string) *toxiproxy.Proxy {
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	proxy := toxiproxy.NewProxy(server, upstream, must(stack.FreeAddr()), upstream)
-	check(proxy.Start())
-	r.Cleanup(proxy.Stop)
-	return proxy
+	for attempt := 1; ; attempt++ {
+		proxy := toxiproxy.NewProxy(server, upstream, must(stack.FreeAddr()), upstream)
+		// The port may be held for a moment, by another test's process or by a child that was forked while it was tried.
+		if err := proxy.Start(); !errors.Is(err, syscall.EADDRINUSE) || attempt == 5 {
+			check(err)
+			r.Cleanup(proxy.Stop)
+			return proxy
+		}
+	}
 }
 
 // relay hands each connection, and one to the server, to converse. It returns the toxiproxy in front of it.
