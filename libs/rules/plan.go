@@ -178,15 +178,11 @@ func (p *Plan) judge(source table.Row, at table.Instant) (verdict, *table.Fault)
 
 func (p *Plan) project(source table.Row, at table.Instant, rows *table.Rows) (table.Row, *table.Fault) {
 	row := rows.Next(len(p.outputs))
-	for place := range row {
-		out := &p.outputs[place]
-		if out.compute == nil {
-			row[place] = source[out.from]
-			continue
-		}
+	for place := range p.outputs {
 		var err error
-		if row[place], err = out.compute.Eval(source, at); err != nil {
-			return nil, failure(out.mapping.expression, out.mapping.target.name, err)
+		if row[place], err = p.outputs[place].value(source, at); err != nil {
+			m := p.outputs[place].mapping
+			return nil, failure(m.expression, m.target.name, err)
 		}
 	}
 	return row, nil

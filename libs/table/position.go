@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -47,12 +48,11 @@ func (p Position) AppendText(dst []byte) ([]byte, error) {
 }
 
 func appendSortable(dst []byte, n uint64) []byte {
-	digits := (bits.Len64(n) + 3) / 4
-	dst = append(dst, byte('a'+digits))
-	for shift := 4 * (digits - 1); shift >= 0; shift -= 4 {
-		dst = append(dst, "0123456789abcdef"[n>>shift&15])
+	dst = append(dst, byte('a'+(bits.Len64(n)+3)/4))
+	if n == 0 {
+		return dst
 	}
-	return dst
+	return strconv.AppendUint(dst, n, 16)
 }
 
 // MarshalText returns the stored form.
